@@ -1,0 +1,25 @@
+package driver
+
+import (
+	"fatlink/bundler"
+	"fatlink/devicelink/backend"
+)
+
+// linkRequest is what every way in (hook, launcher, stand-in for ld) asks for.
+type linkRequest struct {
+	linker     string   // the real host linker
+	args       []string // its command line; response files may be unexpanded
+	hostTriple string   // empty if only the inputs tell
+
+	device backend.Options
+	// targets are the ones that the line names. An empty Triple stands for any.
+	targets []bundler.Target
+	// overrides are finished images to register, in place of any device link.
+	overrides      map[bundler.Kind]string
+	emitFatbinOnly bool
+
+	dryRun    bool
+	verbose   bool
+	jobs      int
+	traceFile string
+}

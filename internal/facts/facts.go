@@ -1,0 +1,80 @@
+// Package facts remembers what was learnt by probing a tool or scanning a file,
+// so that later links need not ask again.
+//
+// A fact is disposable. One that is missing, damaged or cannot be stored is
+// worked out afresh, and the only cost is time.
+package facts
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// version is part of every key. Raise it when any fact changes its encoding.
+const version = 1
+
+// Store is a folder of facts. The zero Store remembers nothing.
+type Store struct {
+	Dir string
+}
+
+// Remember returns the fact of that kind and key, calling learn if need be. The
+// key must hold all that the fact depends on; see Stamp.
+func (s Store) Remember(kind string, key []string, learn func() ([]byte, error)) ([]byte, error) {
+	if fact, ok := s.Get(kind, key); ok {
+		return fact, nil
+	}
+	fact, err := learn()
+	if err == nil {
+		s.Put(kind, key, fact)
+	}
+	return fact, err
+}
+
+// Get returns a stored fact.
+func (s Store) Get(kind string, key []string) ([]byte, bool) {
+	if s.Dir == "" {
+		return nil, false
+	}
+	stored, err := os.ReadFile(s.path(kind, key))
+	if err != nil || len(stored) < crc32.Size {
+		return nil, false
+	}
+	fact := stored[crc32.Size:]
+	return fact, binary.LittleEndian.Uint32(stored) == crc32.ChecksumIEEE(fact)
+}
+
+// Put stores a fact, if the folder allows.
+func (s Store) Put(kind string, key []string, fact []byte) {
+	if s.Dir == "" || os.MkdirAll(s.Dir, 0o700) != nil {
+		return
+	}
+	temp, err := os.CreateTemp(s.Dir, "new-")
+	if err != nil {
+		return
+	}
+	_, err = temp.Write(append(binary.LittleEndian.AppendUint32(nil, crc32.ChecksumIEEE(fact)), fact...))
+	if temp.Close() != nil || err != nil || os.Rename(temp.Name(), s.path(kind, key)) != nil {
+		_ = os.Remove(temp.Name())
+	}
+}
+
+func (s Store) path(kind string, key []string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d\x00%s", version, strings.Join(key, "\x00")))
+	return filepath.Join(s.Dir, kind+"-"+hex.EncodeToString(sum[:16]))
+}
+
+// Stamp is text that changes whenever the file at path is replaced or written.
+func Stamp(path string) string {
+	info, err := os.Stat(path)
+	if err != nil {
+		return "missing"
+	}
+	return fmt.Sprint(info.Size(), info.ModTime().UnixNano(), identity(info))
+}

@@ -1,0 +1,130 @@
+// Package respfile reads and writes the @file arguments of linkers and compilers.
+//
+// White space separates words, single and double quotes group, and a backslash
+// escapes the next character. There are no comments. A nested @file is relative
+// to the current directory, and one that cannot be read stays a plain argument.
+package respfile
+
+import (
+	"bytes"
+	"os"
+	"strings"
+
+	"fatlink/internal/diag"
+)
+
+// Limits on what Expand accepts.
+const (
+	MaxNesting = 32
+	MaxFiles   = 10_000    // response files read for one command, repeats included
+	MaxBytes   = 256 << 20 // of all of them together
+)
+
+// Expand replaces each @file among args with the words of that file.
+func Expand(args []string) ([]string, error) {
+	e := expander{words: make([]string, 0, len(args))}
+	if err := e.expand(args, nil); err != nil {
+		return nil, err
+	}
+	return e.words, nil
+}
+
+type expander struct {
+	words []string
+	files int
+	bytes int64
+}
+
+// expand keeps the files being read in open, to catch a cycle at its first turn.
+func (e *expander) expand(args []string, open []os.FileInfo) error {
+	for _, arg := range args {
+		path, isFile := strings.CutPrefix(arg, "@")
+		var info os.FileInfo
+		if isFile {
+			info, _ = os.Stat(path)
+		}
+		if info == nil || info.IsDir() {
+			e.words = append(e.words, arg)
+			continue
+		}
+		if err := e.admit(path, info, open); err != nil {
+			return err
+		}
+		text, err := os.ReadFile(path)
+		if err != nil {
+			return diag.File(path, "read the response file", err)
+		}
+		if bytes.IndexByte(text, 0) >= 0 {
+			return diag.Errorf(path, "the response file holds NUL bytes, as UTF-16 text does").WithFix("save it as UTF-8")
+		}
+		if err := e.expand(Split(string(text)), append(open, info)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *expander) admit(path string, info os.FileInfo, open []os.FileInfo) error {
+	for _, outer := range open {
+		if os.SameFile(outer, info) {
+			return diag.Errorf(path, "the response file includes itself").WithFix("remove @%s from the files that it names", path)
+		}
+	}
+	e.files++
+	e.bytes += info.Size()
+	if len(open) == MaxNesting || e.files > MaxFiles || e.bytes > MaxBytes {
+		return diag.Errorf(path, "response files pass the limit of %d levels, %d files or %d MiB", MaxNesting, MaxFiles, MaxBytes>>20).
+			WithFix("put the arguments in one file, and the objects in archives")
+	}
+	return nil
+}
+
+// Split cuts the text of a response file into words. Empty words are dropped.
+func Split(text string) []string {
+	text = strings.TrimPrefix(text, "\ufeff")
+	var words []string
+	var word []byte
+	var quote byte
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\' && i+1 < len(text):
+			i++
+			word = append(word, text[i])
+		case c == quote && quote != 0:
+			quote = 0
+		case quote != 0:
+			word = append(word, c)
+		case c == '"' || c == '\'':
+			quote = c
+		case !isSpace(c):
+			word = append(word, c)
+		case len(word) > 0:
+			words, word = append(words, string(word)), word[:0]
+		}
+	}
+	if len(word) > 0 {
+		words = append(words, string(word))
+	}
+	return words
+}
+
+// Format writes words one to a line. It escapes with backslashes and quotes
+// only an empty word, as linkers disagree on what quotes do.
+func Format(words []string) []byte {
+	var text []byte
+	for _, word := range words {
+		if word == "" {
+			text = append(text, `""`...)
+		}
+		for i := range len(word) {
+			if c := word[i]; isSpace(c) || c == '"' || c == '\'' || c == '\\' {
+				text = append(text, '\\')
+			}
+			text = append(text, word[i])
+		}
+		text = append(text, '\n')
+	}
+	return text
+}
+
+func isSpace(c byte) bool { return c == ' ' || '\t' <= c && c <= '\r' }
