@@ -5,6 +5,7 @@ package symtab
 import (
 	"debug/elf"
 
+	"fatlink/internal/bitcode"
 	"fatlink/internal/elfobj"
 	"fatlink/internal/span"
 )
@@ -34,6 +35,13 @@ type Symbol struct {
 // PTX text, has none.
 func Read(data span.Span) ([]Symbol, error) {
 	head, err := data.Head(elfobj.HeaderSize)
+	if bitcode.HasMagic(head) {
+		table, err := bitcode.ReadSymbolTable(data)
+		if err != nil {
+			return nil, err
+		}
+		return FromBitcode(table), nil
+	}
 	if err != nil || !elfobj.HasMagic(head) {
 		return nil, err
 	}
@@ -72,4 +80,23 @@ func FromELF(file *elfobj.File, table elf.SectionType) ([]Symbol, error) {
 		symbols = append(symbols, s)
 	}
 	return symbols, nil
+}
+
+// FromBitcode returns the symbols of a bitcode file's table.
+func FromBitcode(table *bitcode.SymbolTable) []Symbol {
+	symbols := make([]Symbol, len(table.Symbols))
+	for i, b := range table.Symbols {
+		s := Symbol{
+			Name: b.Name, Section: b.Section, State: Defined,
+			Weak: b.Weak, Hidden: b.Visibility == bitcode.Hidden, Function: b.Function,
+		}
+		switch {
+		case b.Undefined:
+			s.State, s.Section = Undefined, ""
+		case b.Common:
+			s.State = Common
+		}
+		symbols[i] = s
+	}
+	return symbols
 }
