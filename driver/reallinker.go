@@ -1,0 +1,87 @@
+package driver
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"strings"
+
+	"fatlink/driver/cli"
+	"fatlink/internal/diag"
+	"fatlink/internal/toolchain"
+)
+
+// standInName is the stand-in for ld that names no particular linker.
+const standInName = "ld.fatlink"
+
+// isStandIn reports whether a linker's name or path means fatlink.
+func isStandIn(path string) bool {
+	return filepath.Base(path) == standInName || filepath.Base(path) != path && toolchain.IsFatlink(path)
+}
+
+// isHookFolder reports whether fatlink hook, or the launcher, filled the folder.
+func isHookFolder(folder string) bool {
+	return toolchain.IsFatlink(filepath.Join(folder, standInName))
+}
+
+// realLinker returns path, unless that is one of fatlink's stand-ins: then it
+// returns the linker that the calling compiler would have run without fatlink.
+func realLinker(ctx context.Context, env *cli.Env, path string) (string, error) {
+	if isStandIn(path) {
+		return linkerBehind(ctx, env, filepath.Base(path))
+	}
+	if filepath.Base(path) == path {
+		return findLinker(path)
+	}
+	return path, nil
+}
+
+// linkerBehind finds the linker that the stand-in of that name hides.
+func linkerBehind(ctx context.Context, env *cli.Env, name string) (string, error) {
+	if name == standInName {
+		name = cmp.Or(env.Linker, "ld")
+	}
+	driver, ok := toolchain.CallingDriver()
+	if !ok {
+		return gccLinker(env, name)
+	}
+	argv := driver.Args()
+	line, err := parseCompilerLine(argv[1:])
+	if err != nil {
+		return "", err
+	}
+	if name = cmp.Or(line.linker(), name); filepath.Base(name) != name {
+		return findLinker(name)
+	}
+	path, err := toolchain.ProgramPath(ctx, env.Facts, driver.Path, append(argv[:1:1], line.toolSearch()...), name)
+	if err != nil {
+		return "", err
+	}
+	if found, ok := toolchain.Find(path); ok {
+		return found, nil
+	}
+	return findLinker(name) // a configuration file led clang back to the hook
+}
+
+// gccLinker repeats the search of gcc's collect2, which passes on the folders
+// that it looked in: first those, then PATH, with the target's prefix if gcc has one.
+func gccLinker(env *cli.Env, name string) (string, error) {
+	if path, ok := toolchain.FindIn(env.Getenv("COMPILER_PATH"), name); ok {
+		return path, nil
+	}
+	gcc := toolchain.Unversioned(filepath.Base(env.Getenv("COLLECT_GCC")))
+	if prefix := gcc[:strings.LastIndexByte(gcc, '-')+1]; prefix != "" {
+		if path, ok := toolchain.Find(prefix + name); ok {
+			return path, nil
+		}
+	}
+	return findLinker(name)
+}
+
+func findLinker(name string) (string, error) {
+	path, ok := toolchain.Find(name)
+	if !ok {
+		return "", diag.Errorf(name, "there is no such linker").WithFix("install it, or choose another with -fuse-ld")
+	}
+	return path, nil
+}
