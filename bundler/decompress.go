@@ -1,0 +1,165 @@
+package bundler
+
+import (
+	"bufio"
+	"bytes"
+	"compress/zlib"
+	"errors"
+	"io"
+
+	"github.com/klauspost/compress/zstd"
+
+	"fatlink/internal/diag"
+)
+
+// A bundle is expanded in memory only if it is small, or shrank no more than code does.
+const (
+	MaxExpansion   = 1000
+	smallPlainSize = 32 << 20
+)
+
+// plainReader decompresses a bundle, and reports faults at their place in the file.
+type plainReader struct {
+	stream  Data
+	source  *io.SectionReader
+	method  Method
+	decoder io.ReadCloser
+}
+
+func (b Bundle) openPlain() (*plainReader, error) {
+	stream := from(b.Data, b.Compressed.size())
+	r := &plainReader{stream: stream, source: stream.Reader(), method: b.Compressed.Method}
+	if r.method == Zlib {
+		var err error
+		r.decoder, err = zlib.NewReader(r.source)
+		return r, r.explain(err)
+	}
+	decoder, err := zstd.NewReader(r.source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+	if err != nil {
+		return nil, err
+	}
+	r.decoder = decoder.IOReadCloser()
+	return r, nil
+}
+
+func (r *plainReader) Read(p []byte) (int, error) {
+	n, err := r.decoder.Read(p)
+	if errors.Is(err, io.EOF) {
+		return n, io.EOF
+	}
+	return n, r.explain(err)
+}
+
+func (r *plainReader) close() { _ = r.decoder.Close() } // Read has reported any fault
+
+func (r *plainReader) explain(err error) error {
+	if _, explained := errors.AsType[*diag.Error](err); explained || err == nil {
+		return err
+	}
+	at, _ := r.source.Seek(0, io.SeekCurrent)
+	return r.stream.Damaged(at, "in the %s stream: %v", r.method, err)
+}
+
+// expanded stands for the plain bundle in messages, whose offsets count from its start.
+func (b Bundle) expanded(plain []byte) Data { return FromBytes(b.Data.Name()+" (decompressed)", plain) }
+
+// binaryRows decompresses the table of a binary bundle. isText reports a text bundle instead.
+func (b Bundle) binaryRows() (rows []Row, isText bool, err error) {
+	decoder, err := b.openPlain()
+	if err != nil {
+		return nil, false, err
+	}
+	defer decoder.close()
+	plain := bufio.NewReader(decoder)
+	head, err := plain.Peek(64)
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, false, err
+	case HasTextMagic(head):
+		return nil, true, nil
+	case !bytes.HasPrefix(head, []byte(Magic)):
+		return nil, false, b.Data.Damaged(b.Compressed.size(), "the compressed stream holds no bundle")
+	}
+	rows, _, err = readRows(b.expanded(nil), plain, b.Compressed.PlainSize)
+	return rows, false, err
+}
+
+func (b Bundle) compressedRows() ([]Row, error) {
+	rows, isText, err := b.binaryRows()
+	if !isText {
+		return rows, err
+	}
+	entries, err := b.Entries()
+	for _, entry := range entries {
+		rows = append(rows, Row{ID: entry.ID, Offset: entry.Data.Offset(), Size: entry.Data.Size()})
+	}
+	return rows, err
+}
+
+// expand passes the plain bundle to use, a chunk at a time, and then checks its
+// size and hash.
+func (b Bundle) expand(use func(offset int64, chunk []byte) error) error {
+	plain, err := b.openPlain()
+	if err != nil {
+		return err
+	}
+	defer plain.close()
+	hash := startHasher()
+	var at int64
+	for err == nil && at <= b.Compressed.PlainSize {
+		chunk := hash.buffer()
+		var n int
+		n, err = plain.Read(chunk)
+		hash.add(chunk[:n])
+		if useErr := use(at, chunk[:n]); useErr != nil {
+			err = useErr
+		}
+		at += int64(n)
+	}
+	switch sum := hash.sum(); {
+	case err != nil && !errors.Is(err, io.EOF):
+		return err
+	case at != b.Compressed.PlainSize:
+		return b.Data.Damaged(8, "the stream does not expand to the %d bytes that its header states", b.Compressed.PlainSize)
+	case sum != b.Compressed.Hash:
+		return b.Data.Damaged(b.Compressed.size()-8, "the contents have the hash %x, but the header states %x", sum, b.Compressed.Hash)
+	}
+	return nil
+}
+
+// Decompress returns the plain form of a bundle, in memory if it was
+// compressed. The hash is checked.
+func (b Bundle) Decompress() (Data, error) {
+	if b.Compressed == nil {
+		return b.Data, nil
+	}
+	size := b.Compressed.PlainSize
+	if size > smallPlainSize && size/b.Data.Size() > MaxExpansion {
+		return Data{}, diag.Errorf(b.Data.Name(), "%d bytes claim to expand to %d, which passes the limit of %d to 1", b.Data.Size(), size, MaxExpansion).
+			WithFix("if the file is not damaged, take it apart with fatlink unbundle, and bundle it again uncompressed")
+	}
+	if _, _, err := b.binaryRows(); err != nil {
+		return Data{}, err
+	}
+	plain := make([]byte, 0, size)
+	err := b.expand(func(_ int64, chunk []byte) error {
+		plain = append(plain, chunk...)
+		return nil
+	})
+	return FromBytes(b.Data.Name(), plain), err
+}
+
+func plainEntries(plain Data) ([]Entry, error) {
+	head, err := plain.Head(len(Magic))
+	if err != nil {
+		return nil, err
+	}
+	if string(head) != Magic {
+		return ReadText(plain, AnyComment)
+	}
+	bundle, err := ReadBundle(plain)
+	if err != nil {
+		return nil, err
+	}
+	return bundle.Entries()
+}

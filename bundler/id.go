@@ -1,0 +1,74 @@
+package bundler
+
+import (
+	"cmp"
+	"strings"
+)
+
+// Kinds that only bundle IDs have.
+const (
+	Host  Kind = "host"
+	HIPv4 Kind = "hipv4" // HIP code objects of version 4 and later; images call it HIP
+	FPGA  Kind = "fpga"  // of Intel's bundler
+)
+
+// ID names an entry of a bundle: kind-arch-vendor-os-env-processor:feature+.
+type ID struct {
+	Kind   Kind
+	Target Target
+}
+
+// ParseID reads a bundle ID as any LLVM since 14 spells it. Those eras disagree
+// on whether an empty environment or processor keeps its dash, so a GPU's name
+// is recognised in the environment's place too.
+func ParseID(text string) ID {
+	kind, text, _ := strings.Cut(text, "-")
+	text, features, hasFeatures := strings.Cut(text, ":")
+	end := 0
+	for field := 0; field < 4 && end <= len(text) && !isGPUName(text[end:]); field++ {
+		name, _, _ := strings.Cut(text[end:], "-")
+		end += len(name) + 1
+	}
+	tripleText, arch := text[:max(end-1, 0)], strings.Trim(text[min(end, len(text)):], "-")
+	// LLVM 17 to 20 repeat an ID that ends in a dash, in the processor's place.
+	if strings.HasPrefix(arch, kind+"-") {
+		arch, hasFeatures = "", false
+	}
+	if hasFeatures {
+		// They, and later ones, also add a dash after a processor that they do not know.
+		if strings.HasSuffix(features, "+-") || strings.HasSuffix(features, "--") {
+			features = features[:len(features)-1]
+		}
+		arch += ":" + features
+	}
+	return ID{Kind: Kind(kind), Target: NewTarget(tripleText, arch)}
+}
+
+func isGPUName(text string) bool {
+	return strings.HasPrefix(text, "gfx") || strings.HasPrefix(text, "sm_") ||
+		strings.HasPrefix(text, "compute_") || strings.HasPrefix(text, "amdgcnspirv")
+}
+
+// String spells the ID as the current LLVM stores it.
+func (id ID) String() string { return id.Spelling(0) }
+
+// Spelling gives the form in which the tools and runtimes of an LLVM major
+// version look for the ID; 0 stands for the current one.
+func (id ID) Spelling(llvm int) string {
+	t := splitTriple(id.Target.Triple)
+	if llvm != 0 && llvm < 17 && id.Target.Arch == "" {
+		return string(id.Kind) + "-" + id.Target.Triple
+	}
+	if (llvm == 0 || llvm >= 21) && t.os != "amdhsa" {
+		t.env = cmp.Or(t.env, "unknown")
+	}
+	return strings.Join([]string{string(id.Kind), t.arch, t.vendor, t.os, t.env, id.Target.Arch}, "-")
+}
+
+// imageKind folds the two spellings of HIP.
+func (k Kind) imageKind() Kind {
+	if k == HIPv4 {
+		return HIP
+	}
+	return k
+}

@@ -1,0 +1,114 @@
+package bundler
+
+import (
+	"cmp"
+	"encoding/binary"
+	"io"
+	"slices"
+	"strings"
+
+	"fatlink/internal/diag"
+)
+
+// OffloadBinaryHeader returns what goes before an image's bytes, and how many
+// zeros go after them, to make an OffloadBinary for an LLVM major version (0 for
+// the current one). It is of version 1, which every LLVM reads.
+func OffloadBinaryHeader(image Image, llvm int) (header []byte, padding int) {
+	entry := OffloadEntry{Format: image.Format, KindNumber: image.Kind.Number(llvm), Data: image.Data}
+	if image.Features != "" {
+		entry.Properties = append(entry.Properties, Property{"feature", image.Features})
+	}
+	entry.Properties = append(entry.Properties, Property{"arch", image.Target.Arch}, Property{"triple", image.Target.Triple})
+	return offloadTablesFor([]OffloadEntry{entry}, 1)
+}
+
+// WriteOffloadBinary streams the entries: in version 1 as one OffloadBinary
+// each, in version 2 as one that holds them all. Properties keep their order.
+func WriteOffloadBinary(w io.Writer, entries []OffloadEntry, version int) error {
+	if version != 1 && version != 2 {
+		return diag.Errorf("", "OffloadBinary has no version %d", version)
+	}
+	perContainer := 1
+	if version == 2 {
+		perContainer = MaxEntries
+	}
+	var parts layout
+	for group := range slices.Chunk(entries, perContainer) {
+		tables, padding := offloadTablesFor(group, uint32(version))
+		parts = append(parts, part{data: FromBytes("", tables)})
+		for _, entry := range group {
+			parts = append(parts, part{data: entry.Data})
+		}
+		parts = append(parts, part{zeros: int64(padding)})
+	}
+	return parts.write(w)
+}
+
+func offloadTablesFor(entries []OffloadEntry, version uint32) (tables []byte, padding int) {
+	var texts []string
+	var imageBytes int64
+	for _, entry := range entries {
+		for _, property := range entry.Properties {
+			texts = append(texts, property.Key, property.Value)
+		}
+		imageBytes += entry.Data.Size()
+	}
+	width := int64(stringEntrySize(version))
+	propertiesAt := int64(offloadHeaderSize + offloadEntrySize*len(entries))
+	poolAt := propertiesAt + width*int64(len(texts)/2)
+	pool, places := poolStrings(texts)
+	imagesAt := alignUp(poolAt+int64(len(pool)), offloadAlign)
+	total := alignUp(imagesAt+imageBytes, offloadAlign)
+
+	tables = binary.LittleEndian.AppendUint32(append(make([]byte, 0, imagesAt), OffloadMagic...), version)
+	put := func(fields ...int64) {
+		for _, field := range fields {
+			tables = binary.LittleEndian.AppendUint64(tables, uint64(field))
+		}
+	}
+	if version == 1 {
+		put(total, offloadHeaderSize, offloadEntrySize)
+	} else {
+		put(total, offloadHeaderSize, int64(len(entries)))
+	}
+	imageAt := imagesAt
+	for _, entry := range entries {
+		count := int64(len(entry.Properties))
+		put(int64(entry.Format)|int64(entry.KindNumber)<<16|int64(entry.Flags)<<32, propertiesAt, count, imageAt, entry.Data.Size())
+		propertiesAt, imageAt = propertiesAt+width*count, imageAt+entry.Data.Size()
+	}
+	for _, entry := range entries {
+		for _, property := range entry.Properties {
+			put(poolAt+places[property.Key], poolAt+places[property.Value])
+			if version > 1 {
+				put(int64(len(property.Value)))
+			}
+		}
+	}
+	return append(tables, pool...)[:imagesAt], int(total - imageAt)
+}
+
+// poolStrings lays out a string table as LLVM does. Sorting by reversed bytes
+// brings each string next to those that end with it, whose bytes it shares.
+func poolStrings(texts []string) (pool []byte, places map[string]int64) {
+	sorted := slices.SortedFunc(slices.Values(texts), func(a, b string) int {
+		for i := 1; i <= min(len(a), len(b)); i++ {
+			if order := cmp.Compare(b[len(b)-i], a[len(a)-i]); order != 0 {
+				return order
+			}
+		}
+		return cmp.Compare(len(b), len(a))
+	})
+	pool, places = []byte{0}, map[string]int64{"": 0}
+	last := ""
+	for _, text := range sorted {
+		if text == "" {
+			continue
+		}
+		if !strings.HasSuffix(last, text) {
+			pool, last = append(append(pool, text...), 0), text
+		}
+		places[text] = int64(len(pool) - 1 - len(text))
+	}
+	return pool, places
+}
