@@ -1,6 +1,10 @@
 package backend
 
 import (
+	"slices"
+	"strings"
+
+	"fatlink/bundler"
 	"fatlink/internal/facts"
 	"fatlink/internal/toolchain"
 )
@@ -17,11 +21,85 @@ type Options struct {
 
 	CompilerArgs []Arg // for clang
 	LinkerArgs   []Arg // for the device linker
-	SaveTemps    bool
+	// LLVMArgs are for the code generator, in whichever tool it runs.
+	LLVMArgs  []string
+	CUDAPath  string
+	SaveTemps bool
+
+	// EmbedBitcode stops at optimised bitcode, which the runtime compiles.
+	EmbedBitcode bool
+	// NoLTO has clang compile each bitcode input by itself.
+	NoLTO bool
+	// ClangBackend has clang generate code for the linked bitcode.
+	ClangBackend bool
+	// BuiltinBitcode are libraries that clang adds to the linked bitcode, as ClangBackend.
+	BuiltinBitcode []Arg
+
+	// Compress and CompressionLevel apply to the HIP bundle. Level 0 is the default.
+	Compress         bool
+	CompressionLevel int
+	// BundleKind starts the IDs in the HIP bundle, if it is not "hip".
+	BundleKind bundler.Kind
 }
 
 // Arg is an argument for the device links of one triple, or of all if Triple is empty.
 type Arg struct {
 	Triple string
+	Arch   string // if set, narrows it to the links that code for this target ID serves
 	Value  string
+}
+
+// ArgsFor returns the arguments that the user addressed to a target's clang and linker.
+func (o *Options) ArgsFor(target bundler.Target) (compiler, linker []string) {
+	compiler, linker = valuesFor(o.CompilerArgs, target), valuesFor(o.LinkerArgs, target)
+	if len(linker) == 0 {
+		return compiler, nil
+	}
+	if clang, err := o.Clang(); err == nil && clang.Major == 19 {
+		var forClang []string
+		forClang, linker = splitDriverArgs(linker)
+		compiler = append(compiler, forClang...)
+	}
+	return compiler, linker
+}
+
+func valuesFor(args []Arg, target bundler.Target) []string {
+	var values []string
+	for _, arg := range args {
+		if arg.Triple == "" || bundler.SameTriple(arg.Triple, target.Triple) &&
+			bundler.NewTarget(target.Triple, arg.Arch).Serves(target) {
+			values = append(values, arg.Value)
+		}
+	}
+	return values
+}
+
+// splitDriverArgs sorts the device linker arguments of clang 19, whose wrapper
+// gave them to clang as they stood. Its users therefore write clang's spellings,
+// such as -Wl,-s, beside the linker's own.
+func splitDriverArgs(args []string) (compiler, linker []string) {
+	for i := 0; i < len(args); i++ {
+		switch arg := args[i]; {
+		case arg == "-Xlinker" && i+1 < len(args):
+			i++
+			linker = append(linker, args[i])
+		case hasPrefix(arg, "-Wl,"):
+			linker = append(linker, strings.Split(arg, ",")[1:]...)
+		case slices.Contains([]string{"-m", "-mllvm"}, arg) && i+1 < len(args):
+			linker = append(linker, arg, args[i+1])
+			i++
+		case hasPrefix(arg, "-X") && i+1 < len(args):
+			compiler = append(compiler, arg, args[i+1])
+			i++
+		case hasPrefix(arg, "-O", "-R", "-W", "-f", "-g", "-m") && !hasPrefix(arg, "-mllvm", "-maxrregcount"):
+			compiler = append(compiler, arg)
+		default:
+			linker = append(linker, arg)
+		}
+	}
+	return compiler, linker
+}
+
+func hasPrefix(word string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(word, prefix) })
 }

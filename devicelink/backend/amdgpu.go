@@ -1,0 +1,85 @@
+package backend
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"fatlink/internal/bitcode"
+	"fatlink/plans"
+)
+
+// planAMDGPU links a code object with lld, which also generates the code.
+func (l *link) planAMDGPU(ctx context.Context) ([]*plans.Action, error) {
+	r, err := l.askAMDGPU(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !r.runs("ld.lld", "lld") {
+		return []*plans.Action{l.newAction(l.name(), r.throughClang(paths(l.Inputs), l.output), l.Inputs)}, nil
+	}
+	// A link in independent parts branches off here.
+	return []*plans.Action{r.lld(l.name(), l.Inputs, l.output)}, nil
+}
+
+func (l *link) askAMDGPU(ctx context.Context) (*recipe, error) {
+	args := slices.Concat([]string{"-flto", "-Wl,--no-undefined"}, l.linkArgs())
+	if l.ltoInWrapper() {
+		if features := l.features(); features != "" {
+			args = append(args, "-Xlinker", "-plugin-opt=-mattr="+features)
+		}
+		if !slices.ContainsFunc(l.Inputs, isCompiled) {
+			args = append(args, "-Wl,--lto-whole-program-visibility")
+		}
+	}
+	return l.ask(ctx, args...)
+}
+
+// lld returns the action that runs the recipe's lld on inputs, with extra
+// arguments at the end of its line.
+func (r *recipe) lld(name string, inputs []Input, output string, extra ...string) *plans.Action {
+	command := r.direct(paths(inputs), output, extra...)
+	if !mentions(command.Args, "-threads") {
+		command.ThreadsArg = "--threads=%d"
+	}
+	// A hit in lld's cache would print no remarks and save no temporaries.
+	if command.Files != nil && !mentions(command.Args, "-thinlto-cache-dir", "remarks", "-print") {
+		command.Args = append(command.Args, r.link.Options.thinLTOCache(inputs)...)
+	}
+	return r.link.newAction(name, command, inputs)
+}
+
+// thinLTOCache returns lld's options for keeping the code of ThinLTO inputs.
+func (o *Options) thinLTOCache(inputs []Input) []string {
+	isThin := func(input Input) bool {
+		thin, _ := bitcode.IsThinLTO(input.Image.Data) // lld reports damage
+		return thin
+	}
+	if o.CacheDir == "" || !slices.ContainsFunc(inputs, func(input Input) bool { return isBitcode(input) && isThin(input) }) {
+		return nil
+	}
+	dir := filepath.Join(o.CacheDir, "thinlto")
+	if !isWritable(dir) {
+		return nil // lld would fail the link
+	}
+	return []string{"--thinlto-cache-dir=" + dir}
+}
+
+// isWritable makes the folder if need be, and tries it.
+func isWritable(dir string) bool {
+	if os.MkdirAll(dir, 0o777) != nil {
+		return false
+	}
+	trial, err := os.MkdirTemp(dir, "trial-")
+	return err == nil && os.Remove(trial) == nil
+}
+
+// mentions reports whether the name of some option contains one of the parts.
+func mentions(args []string, parts ...string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool {
+		return hasPrefix(arg, "-") && !hasPrefix(arg, "-L") &&
+			slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(arg, part) })
+	})
+}

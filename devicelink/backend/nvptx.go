@@ -1,0 +1,119 @@
+package backend
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"fatlink/bundler"
+	"fatlink/internal/diag"
+	"fatlink/internal/toolchain"
+	"fatlink/plans"
+)
+
+// planNVPTX links a cubin. NVIDIA's nvlink takes only cubins; bitcode and
+// archives need the clang-nvlink-wrapper that clang puts in front of it.
+func (l *link) planNVPTX(ctx context.Context) ([]*plans.Action, error) {
+	if l.ltoInWrapper() && hasBitcode(l.Inputs) && !l.Options.EmbedBitcode {
+		// That wrapper assembled through clang, which alone knows ptxas's options.
+		return l.planInTwoSteps(ctx, "--lto-emit-asm", "s")
+	}
+	r, err := l.askNVPTX(ctx)
+	if err != nil {
+		return nil, err
+	}
+	command, err := r.nvlink(l.Inputs, l.output)
+	if err != nil {
+		return nil, err
+	}
+	return []*plans.Action{l.newAction(l.name(), command, l.Inputs)}, nil
+}
+
+func (l *link) askNVPTX(ctx context.Context) (*recipe, error) {
+	args := l.linkArgs()
+	if l.ltoInWrapper() && hasBitcode(l.Inputs) {
+		args = append(args, "-flto")
+		if features := l.features(); features != "" {
+			args = append(args, viaClang("-Xlinker", "--feature", features)...)
+		}
+	}
+	return l.ask(ctx, args...)
+}
+
+// nvlink returns the shortest way to run the recipe.
+func (r *recipe) nvlink(inputs []Input, output string) (*plans.Command, error) {
+	isPTX := func(input Input) bool { return input.Image.Format == bundler.PTX }
+	if !r.runs("clang-nvlink-wrapper") || slices.ContainsFunc(inputs, isPTX) {
+		command := r.throughClang(paths(inputs), output)
+		return command, r.addCUDATools(command)
+	}
+	command := r.direct(paths(inputs), output)
+	if slices.Contains(command.Args, "--lto-emit-llvm") {
+		return command, nil
+	}
+	args, ok := plainNVLinkArgs(command.Args)
+	if !ok {
+		return command, r.addCUDATools(command)
+	}
+	nvlink, err := cudaTool("nvlink", r.cudaPath())
+	command.Path, command.Args = nvlink, args
+	return command, err
+}
+
+// addCUDATools makes the command's result depend on the programs that it may start.
+func (r *recipe) addCUDATools(command *plans.Command) error {
+	nvlink, err := cudaTool("nvlink", r.cudaPath())
+	if err != nil || command.Files == nil {
+		return err
+	}
+	command.Files.Tools = append(command.Files.Tools, nvlink)
+	if ptxas, err := cudaTool("ptxas", r.cudaPath()); err == nil {
+		command.Files.Tools = append(command.Files.Tools, ptxas)
+	}
+	return nil
+}
+
+// plainNVLinkArgs translates a line for clang-nvlink-wrapper that leaves it
+// nothing to do but copy cubins. nvlink's messages then name our own files.
+func plainNVLinkArgs(args []string) (plain []string, ok bool) {
+	var cubins []string
+	for i := 0; i < len(args); i++ {
+		switch arg := args[i]; {
+		case (arg == "-o" || arg == "-arch") && i+1 < len(args):
+			plain = append(plain, arg, args[i+1])
+			i++
+		case hasPrefix(arg, "-L") && arg != "-L":
+			plain = append(plain, "-L", arg[len("-L"):])
+		case hasPrefix(arg, "--cuda-path=", "--plugin-opt=-mattr="):
+		case !hasPrefix(arg, "-") && strings.HasSuffix(arg, ".cubin"):
+			cubins = append(cubins, arg)
+		default:
+			return nil, false
+		}
+	}
+	return append(plain, cubins...), true
+}
+
+// cudaPath is the toolkit that clang found; empty if it found none.
+func (r *recipe) cudaPath() string {
+	root := r.link.Options.CUDAPath
+	for _, arg := range slices.Concat(r.jobs...) {
+		if path, ok := strings.CutPrefix(arg, "--cuda-path="); ok {
+			root = path
+		}
+	}
+	return root
+}
+
+// cudaTool finds one of NVIDIA's programs where LLVM's tools look for it.
+func cudaTool(name, root string) (string, error) {
+	if path, ok := toolchain.FindIn(filepath.Join(root, "bin"), name); ok && root != "" {
+		return path, nil
+	}
+	if path, ok := toolchain.Find(name); ok {
+		return path, nil
+	}
+	return "", diag.Errorf(name, "is needed for NVIDIA targets, and was not found").
+		WithFix("name the CUDA toolkit with --cuda-path, or put its bin folder on PATH")
+}

@@ -1,0 +1,37 @@
+package backend
+
+import (
+	"context"
+	"slices"
+
+	"fatlink/bundler"
+	"fatlink/plans"
+)
+
+// planOther leaves a triple with no back end of its own to clang. What its
+// tools read is unknown, so the link is never cached.
+func (l *link) planOther(ctx context.Context) ([]*plans.Action, error) {
+	args := l.linkArgs()
+	switch {
+	case l.Kind == bundler.SYCL:
+		args = slices.Concat(args, []string{"--sycl-link"}, viaClang("-Xlinker", "-triple="+l.Target.Triple, "-arch="+l.Target.Arch))
+	case !isSPIRV(l.Target):
+		args = append(args, l.sharedLibraryArgs()...)
+	}
+	r, err := l.ask(ctx, args...)
+	if err != nil {
+		return nil, err
+	}
+	command := r.throughClang(paths(l.Inputs), l.output)
+	command.Files = nil
+	return []*plans.Action{l.newAction(l.name(), command, l.Inputs)}, nil
+}
+
+// sharedLibraryArgs make the image of a processor: a shared library that binds to itself.
+func (l *link) sharedLibraryArgs() []string {
+	args := []string{"-shared", "-Wl,--no-undefined", "-Wl,-Bsymbolic"}
+	if hasBitcode(l.Inputs) {
+		args = append(args, "-flto")
+	}
+	return args
+}

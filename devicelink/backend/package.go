@@ -1,0 +1,116 @@
+package backend
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"fatlink/bundler"
+	"fatlink/internal/diag"
+	"fatlink/internal/span"
+	"fatlink/plans"
+)
+
+// Package plans the one file in which a kind's runtime takes its images: a
+// bundle for HIP, a fatbin for CUDA, and OffloadBinaries end to end for the rest.
+// The last action writes path; those of the links are not included.
+func Package(_ context.Context, kind bundler.Kind, linked []*Linked, dir string, opts *Options) (path string, actions []*plans.Action, err error) {
+	action := &plans.Action{Name: "package " + string(kind)}
+	for _, image := range linked {
+		if n := len(image.Actions); n > 0 {
+			action.After = append(action.After, image.Actions[n-1])
+		}
+	}
+	path = filepath.Join(dir, string(kind)+".fatbin")
+	write := opts.writeOffloadBinaries
+	switch kind {
+	case bundler.CUDA:
+		action.Command, err = opts.fatbinary(linked, path)
+		return path, []*plans.Action{action}, err
+	case bundler.HIP:
+		write = opts.writeBundle
+	}
+	action.Run = func(context.Context, *plans.Job) error { return writePackage(path, linked, write) }
+	return path, []*plans.Action{action}, nil
+}
+
+// writePackage opens the finished images, and has write put them into a new file.
+func writePackage(path string, linked []*Linked, write func(io.Writer, []bundler.Image) error) error {
+	images := make([]bundler.Image, len(linked))
+	for i, image := range linked {
+		data, err := span.Open(image.Path)
+		if err != nil {
+			return err
+		}
+		defer data.Close()
+		images[i] = bundler.Image{Kind: image.Kind, Target: image.Target, Format: image.Format, Data: data}
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return diag.File(path, "create", err)
+	}
+	if err := errors.Join(write(file, images), file.Close()); err != nil {
+		return diag.File(path, "write", err)
+	}
+	return nil
+}
+
+// llvm is the major version whose runtime reads the package; 0 if there is no clang to tell.
+func (o *Options) llvm() int {
+	if clang, err := o.Clang(); err == nil {
+		return clang.Major
+	}
+	return 0
+}
+
+func (o *Options) writeBundle(w io.Writer, images []bundler.Image) error {
+	// The runtime maps code objects in place, page by page.
+	const pageSize = 4096
+	llvm := o.llvm()
+	// The host's entry is empty, and has this name on every machine.
+	host := bundler.ID{Kind: bundler.Host, Target: bundler.Target{Triple: "x86_64-unknown-linux-gnu"}}
+	entries := []bundler.Entry{{ID: host.Spelling(llvm)}}
+	for _, image := range images {
+		id := bundler.ID{Kind: cmp.Or(o.BundleKind, bundler.HIP), Target: image.Target}
+		entries = append(entries, bundler.Entry{ID: id.Spelling(llvm), Data: image.Data})
+	}
+	options := bundler.WriteOptions{Align: pageSize}
+	if o.Compress {
+		options.Compression = bundler.NewCompression(llvm)
+	}
+	if options.Compression != nil {
+		options.Compression.Level = o.CompressionLevel
+	}
+	return bundler.WriteBundle(w, entries, options)
+}
+
+func (o *Options) writeOffloadBinaries(w io.Writer, images []bundler.Image) error {
+	llvm := o.llvm()
+	for _, image := range images {
+		header, padding := bundler.OffloadBinaryHeader(image, llvm)
+		for _, part := range []span.Span{span.FromBytes("", header), image.Data, span.FromBytes("", make([]byte, padding))} {
+			if _, err := part.WriteTo(w); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// fatbinary returns the run of NVIDIA's packager that writes path.
+func (o *Options) fatbinary(linked []*Linked, path string) (*plans.Command, error) {
+	tool, err := cudaTool("fatbinary", o.CUDAPath)
+	if err != nil {
+		return nil, err
+	}
+	command := &plans.Command{Path: tool, Args: []string{"-64", "--create", path}, Files: &plans.Files{Outputs: []string{path}}}
+	for _, image := range linked {
+		command.Args = append(command.Args, "--image3=kind=elf,sm="+strings.TrimPrefix(image.Target.Arch, "sm_")+",file="+image.Path)
+		command.Files.Inputs = append(command.Files.Inputs, image.Path)
+	}
+	return command, nil
+}

@@ -1,0 +1,146 @@
+package backend
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"fatlink/bundler"
+	"fatlink/internal/toolchain"
+	"fatlink/plans"
+)
+
+// Plan plans a job's link with the back end for its triple. The inputs are not
+// yet on disk, so it reads only their images and symbols.
+func Plan(ctx context.Context, job *Job) (*Linked, error) {
+	// A CPU device goes to planCPU here.
+	l, err := newLink(job)
+	if err != nil {
+		return nil, err
+	}
+	var actions []*plans.Action
+	switch {
+	case l.generatesCodeInClang():
+		actions, err = l.planClangBackend(ctx)
+	case isAMDGPU(job.Target):
+		actions, err = l.planAMDGPU(ctx)
+	case isNVPTX(job.Target):
+		actions, err = l.planNVPTX(ctx)
+	default:
+		actions, err = l.planOther(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Linked{Kind: job.Kind, Target: job.Target, Format: l.format(), Path: l.output, Actions: actions}, nil
+}
+
+// IsCPU reports whether the target is a processor that fatlink links for by itself.
+func IsCPU(target bundler.Target) bool {
+	return slices.Contains([]string{"x86_64", "aarch64"}, machine(target)) && strings.Contains(target.Triple, "-linux")
+}
+
+// Extension ends the name of an input's file, since nvlink and clang go by it.
+func Extension(image bundler.Image) string {
+	switch {
+	case image.Format == bundler.PTX:
+		return ".s"
+	case image.Format != bundler.Bitcode && isNVPTX(image.Target):
+		return ".cubin"
+	}
+	return ".o"
+}
+
+func isAMDGPU(target bundler.Target) bool { return hasPrefix(target.Triple, "amdgcn", "amdgpu") }
+func isNVPTX(target bundler.Target) bool  { return hasPrefix(target.Triple, "nvptx") }
+func isSPIRV(target bundler.Target) bool  { return hasPrefix(target.Triple, "spir") }
+
+// machine is the first field of the target's triple.
+func machine(target bundler.Target) string {
+	first, _, _ := strings.Cut(target.Triple, "-")
+	return first
+}
+
+// link is a job together with its toolchain.
+type link struct {
+	*Job
+	clang  *toolchain.Clang
+	output string
+}
+
+func newLink(job *Job) (*link, error) {
+	clang, err := job.Options.Clang()
+	if err != nil {
+		return nil, err
+	}
+	l := &link{Job: job, clang: clang}
+	l.output = l.file("img")
+	return l, nil
+}
+
+// name is what users see of the link.
+func (l *link) name() string {
+	return "device link " + cmp.Or(l.Target.Arch, l.Target.Triple)
+}
+
+// stem starts the name of each file that the link leaves to the user.
+func (l *link) stem() string {
+	arch := strings.ReplaceAll(l.Target.Arch, ":", "@")
+	return cmp.Or(l.Options.Output, "a.out") + "." + machine(l.Target) + "." + arch
+}
+
+// file names one of the link's own files. Tools save their temporaries beside
+// their output, so with SaveTemps it is in the current folder.
+func (l *link) file(extension string) string {
+	if l.Options.SaveTemps {
+		return "./" + filepath.Base(l.stem()) + "." + extension
+	}
+	return filepath.Join(l.Dir, "image."+extension)
+}
+
+func (l *link) format() bundler.Format {
+	if l.Options.EmbedBitcode && hasBitcode(l.Inputs) {
+		return bundler.Bitcode
+	}
+	return bundler.Object
+}
+
+// ltoInWrapper reports whether this clang's own wrapper does the link-time
+// optimisation. Its driver then neither expects bitcode nor knows the features.
+func (l *link) ltoInWrapper() bool { return l.clang.Major <= 19 }
+
+func isBitcode(input Input) bool     { return input.Image.Format == bundler.Bitcode }
+func isCompiled(input Input) bool    { return !isBitcode(input) }
+func hasBitcode(inputs []Input) bool { return slices.ContainsFunc(inputs, isBitcode) }
+
+func paths(inputs []Input) []string {
+	list := make([]string, len(inputs))
+	for i, input := range inputs {
+		list[i] = input.Path
+	}
+	return list
+}
+
+// newAction makes the action that runs command on some of the link's inputs.
+func (l *link) newAction(name string, command *plans.Command, inputs []Input) *plans.Action {
+	// Rough rates: they only have to rank the links.
+	const (
+		start          = 20 * time.Millisecond
+		perBitcodeByte = 3 * time.Microsecond
+		perObjectByte  = 5 * time.Nanosecond
+	)
+	action := &plans.Action{Name: name, After: slices.Clip(l.After), Cost: start, Command: command}
+	command.Rename = make(map[string]string, len(inputs))
+	for _, input := range inputs {
+		command.Rename[input.Path] = input.Image.Data.Name()
+		rate := perObjectByte
+		if isBitcode(input) {
+			rate, command.Heavy = perBitcodeByte, true
+		}
+		action.Cost += rate * time.Duration(input.Image.Data.Size())
+	}
+	return action
+}
