@@ -11,6 +11,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"hash/crc32"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -76,5 +77,10 @@ func Stamp(path string) string {
 	if err != nil {
 		return "missing"
 	}
+	return StampOf(info)
+}
+
+// StampOf is Stamp for a file that has been looked at already.
+func StampOf(info fs.FileInfo) string {
 	return fmt.Sprint(info.Size(), info.ModTime().UnixNano(), identity(info))
 }
