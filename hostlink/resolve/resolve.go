@@ -93,7 +93,22 @@ func Inputs(ctx context.Context, ld *linker.Linker, line *ldline.Line, store fac
 	}
 	r.endLib()
 	r.addDependentLibraries()
+	slices.SortStableFunc(r.Inputs, func(a, b linkset.Input) int { return r.phase(a) - r.phase(b) })
 	return r.Result, ctx.Err()
+}
+
+// phase says when the linker acts on an input: before the files, in its place
+// among them, or after them all. Only GNU ld leaves --defsym where it stands.
+func (r *resolver) phase(input linkset.Input) int {
+	switch {
+	case input.Names == nil || r.ld.Flavor == linker.GNU:
+		return 0
+	case r.ld.Flavor == linker.LLD:
+		return 1
+	case input.Names.Source == "--defsym":
+		return -1
+	}
+	return 0
 }
 
 func (r *resolver) startsStatic() bool {

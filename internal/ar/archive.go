@@ -198,13 +198,28 @@ func (a *Archive) stored(m Member) (span.Span, error) {
 }
 
 // Path is the file that a member of a thin archive names.
-func (a *Archive) Path(m Member) string {
-	if filepath.IsAbs(m.Name) {
-		return m.Name
+func (a *Archive) Path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
 	}
 	// Not filepath.Join, which would cancel ".." against a symbolic link.
 	dir, _ := filepath.Split(a.Data.Name())
-	return dir + m.Name
+	return dir + name
+}
+
+// Nested returns the path of the archive that really holds a thin archive's
+// member, and the member's name there; nothing for any other member.
+func (a *Archive) Nested(offset int64) (path, name string) {
+	m, err := a.MemberAt(offset)
+	if err != nil || m.nestedOffset == 0 {
+		return "", ""
+	}
+	contents, err := a.Open(m)
+	if err != nil {
+		return "", ""
+	}
+	path = a.Path(m.Name)
+	return path, strings.TrimSuffix(strings.TrimPrefix(contents.Name(), path+"("), ")")
 }
 
 // Open returns a member's bytes, named archive(member). Nothing needs closing.
@@ -216,7 +231,7 @@ func (a *Archive) open(m Member, depth int) (span.Span, error) {
 		contents, err := a.stored(m)
 		return contents.Named(name), err
 	}
-	contents, err := span.Open(a.Path(m))
+	contents, err := span.Open(a.Path(m.Name))
 	if err != nil {
 		return span.Span{}, diag.Errorf(name, "%w", err).
 			WithFix("a thin archive only names its members: restore that file, or rebuild the archive")
