@@ -13,6 +13,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+
+	"fatlink/internal/span"
 )
 
 // Magic opens a binary bundle, and the name of each bundle section of a fat object.
@@ -172,29 +174,25 @@ type WriteOptions struct {
 
 // WriteBundle streams a binary bundle of the entries, with their IDs as given.
 func WriteBundle(w io.Writer, entries []Entry, options WriteOptions) error {
-	parts := layOutBundle(entries, max(options.Align, 1))
-	if options.Compression != nil {
-		return options.Compression.write(w, parts)
-	}
-	return parts.write(w)
+	return write(w, layOutBundle(entries, max(options.Align, 1)), options.Compression)
 }
 
-func layOutBundle(entries []Entry, align int64) layout {
+func layOutBundle(entries []Entry, align int64) span.List {
 	end := int64(bundleHeaderSize)
 	for _, entry := range entries {
 		end += int64(rowHeaderSize + len(entry.ID))
 	}
 	table := binary.LittleEndian.AppendUint64(append(make([]byte, 0, end), Magic...), uint64(len(entries)))
-	parts := make(layout, 1, 1+len(entries))
+	parts := make(span.List, 1, 1+len(entries))
 	for _, entry := range entries {
 		offset := alignUp(end, align)
 		for _, field := range [...]int64{offset, entry.Data.Size(), int64(len(entry.ID))} {
 			table = binary.LittleEndian.AppendUint64(table, uint64(field))
 		}
 		table = append(table, entry.ID...)
-		parts = append(parts, part{zeros: offset - end, data: entry.Data})
+		parts = append(appendZeros(parts, offset-end), entry.Data)
 		end = offset + entry.Data.Size()
 	}
-	parts[0].data = FromBytes("", table)
+	parts[0] = FromBytes("", table)
 	return parts
 }

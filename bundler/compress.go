@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"fatlink/internal/diag"
+	"fatlink/internal/span"
 )
 
 // Compression says how a bundle is compressed. NewCompression gives the usual values.
@@ -34,24 +35,22 @@ func NewCompression(llvm int) *Compression {
 	return nil
 }
 
-// write holds the compressed stream in memory, since its size leads it.
-func (c Compression) write(w io.Writer, plain layout) error {
-	header := CompressedHeader{Version: c.Version, Method: c.Method, PlainSize: plain.size()}
+// compress holds the stream in memory, since its size and hash lead it.
+func (c Compression) compress(plain span.List) (span.List, error) {
+	header := CompressedHeader{Version: c.Version, Method: c.Method, PlainSize: plain.Size()}
 	if err := header.check(0); err != nil {
-		return err
+		return nil, err
 	}
 	var stream bytes.Buffer
 	encoder, err := c.encoder(&stream, header.PlainSize)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	hash := startHasher()
-	err = cmp.Or(plain.write(io.MultiWriter(hash, encoder)), encoder.Close())
+	_, err = plain.WriteTo(io.MultiWriter(hash, encoder))
+	err = cmp.Or(err, encoder.Close(), header.check(int64(stream.Len())))
 	header.Hash = hash.sum()
-	if err := cmp.Or(err, header.check(int64(stream.Len()))); err != nil {
-		return err
-	}
-	return layout{{data: FromBytes("", header.encode(int64(stream.Len())))}, {data: FromBytes("", stream.Bytes())}}.write(w)
+	return append(span.Of(header.encode(int64(stream.Len()))), FromBytes("", stream.Bytes())), err
 }
 
 func (h CompressedHeader) check(streamSize int64) error {

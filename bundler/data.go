@@ -78,16 +78,24 @@ func endToEnd[T any](data Data, read func(Data) (T, int64, error)) ([]T, error) 
 	return slices.Clip(items), nil
 }
 
-func writeZeros(w io.Writer, count int64) error {
+// appendZeros pads a list, with one small buffer however long the padding is.
+func appendZeros(list span.List, count int64) span.List {
 	zeros := make([]byte, min(count, 64<<10))
-	for count > 0 {
-		n, err := w.Write(zeros[:min(count, int64(len(zeros)))])
-		if err != nil {
+	for ; count > 0; count -= int64(len(zeros)) {
+		list = append(list, FromBytes("", zeros[:min(count, int64(len(zeros)))]))
+	}
+	return list
+}
+
+// write streams a list, through the compressor if there is one.
+func write(w io.Writer, list span.List, compression *Compression) (err error) {
+	if compression != nil {
+		if list, err = compression.compress(list); err != nil {
 			return err
 		}
-		count -= int64(n)
 	}
-	return nil
+	_, err = list.WriteTo(w)
+	return err
 }
 
 func alignUp(offset, align int64) int64 { return (offset + align - 1) / align * align }

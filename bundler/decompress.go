@@ -60,9 +60,6 @@ func (r *plainReader) explain(err error) error {
 	return r.stream.Damaged(at, "in the %s stream: %v", r.method, err)
 }
 
-// expanded stands for the plain bundle in messages, whose offsets count from its start.
-func (b Bundle) expanded(plain []byte) Data { return FromBytes(b.Data.Name()+" (decompressed)", plain) }
-
 // binaryRows decompresses the table of a binary bundle. isText reports a text bundle instead.
 func (b Bundle) binaryRows() (rows []Row, isText bool, err error) {
 	decoder, err := b.openPlain()
@@ -71,7 +68,7 @@ func (b Bundle) binaryRows() (rows []Row, isText bool, err error) {
 	}
 	defer decoder.close()
 	plain := bufio.NewReader(decoder)
-	head, err := plain.Peek(64)
+	head, err := plain.Peek(headSize)
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
 		return nil, false, err
@@ -80,7 +77,8 @@ func (b Bundle) binaryRows() (rows []Row, isText bool, err error) {
 	case !bytes.HasPrefix(head, []byte(Magic)):
 		return nil, false, b.Data.Damaged(b.Compressed.size(), "the compressed stream holds no bundle")
 	}
-	rows, _, err = readRows(b.expanded(nil), plain, b.Compressed.PlainSize)
+	// Offsets in messages count from the start of the plain bundle.
+	rows, _, err = readRows(FromBytes(b.Data.Name()+" (decompressed)", nil), plain, b.Compressed.PlainSize)
 	return rows, false, err
 }
 
@@ -133,20 +131,27 @@ func (b Bundle) Decompress() (Data, error) {
 	if b.Compressed == nil {
 		return b.Data, nil
 	}
-	size := b.Compressed.PlainSize
-	if size > smallPlainSize && size/b.Data.Size() > MaxExpansion {
-		return Data{}, diag.Errorf(b.Data.Name(), "%d bytes claim to expand to %d, which passes the limit of %d to 1", b.Data.Size(), size, MaxExpansion).
-			WithFix("if the file is not damaged, take it apart with fatlink unbundle, and bundle it again uncompressed")
+	if err := b.checkExpansion(); err != nil {
+		return Data{}, err
 	}
 	if _, _, err := b.binaryRows(); err != nil {
 		return Data{}, err
 	}
-	plain := make([]byte, 0, size)
+	plain := make([]byte, 0, b.Compressed.PlainSize)
 	err := b.expand(func(_ int64, chunk []byte) error {
 		plain = append(plain, chunk...)
 		return nil
 	})
 	return FromBytes(b.Data.Name(), plain), err
+}
+
+func (b Bundle) checkExpansion() error {
+	size := b.Compressed.PlainSize
+	if size > smallPlainSize && size/b.Data.Size() > MaxExpansion {
+		return diag.Errorf(b.Data.Name(), "%d bytes claim to expand to %d, which passes the limit of %d to 1", b.Data.Size(), size, MaxExpansion).
+			WithFix("if the file is not damaged, take it apart with fatlink unbundle, and bundle it again uncompressed")
+	}
+	return nil
 }
 
 func plainEntries(plain Data) ([]Entry, error) {
@@ -162,4 +167,17 @@ func plainEntries(plain Data) ([]Entry, error) {
 		return nil, err
 	}
 	return bundle.Entries()
+}
+
+// expanded returns the payload as plain bytes. It keeps no more of a compressed bundle than that.
+func (p Payload) expanded() (Payload, error) {
+	if p.bundle == nil {
+		return p, nil
+	}
+	if err := p.bundle.checkExpansion(); err != nil {
+		return p, err
+	}
+	plain := bytes.NewBuffer(make([]byte, 0, p.Size()))
+	_, err := p.WriteTo(plain)
+	return PayloadOf(FromBytes(p.bundle.Data.Name(), plain.Bytes())), err
 }

@@ -94,8 +94,11 @@ func (f *FatObject) countMembers() error {
 }
 
 func (s FatSection) holdsPlaceholders() (bool, error) {
+	if !s.IsHost() {
+		return false, nil
+	}
 	rest, err := skipZeros(s.Data)
-	return s.IsHost() && rest.Size() == 0, err
+	return rest.Size() == 0, err
 }
 
 // Pieces returns the payload of each member that has the section, in link order.

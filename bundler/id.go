@@ -22,6 +22,13 @@ type ID struct {
 // on whether an empty environment or processor keeps its dash, so a GPU's name
 // is recognised in the environment's place too.
 func ParseID(text string) ID {
+	id := splitID(text)
+	id.Target.Arch = canonicalArch(id.Target.Arch)
+	return id
+}
+
+// splitID leaves the processor and its features as they were written.
+func splitID(text string) ID {
 	kind, text, _ := strings.Cut(text, "-")
 	text, features, hasFeatures := strings.Cut(text, ":")
 	end := 0
@@ -41,7 +48,7 @@ func ParseID(text string) ID {
 		}
 		arch += ":" + features
 	}
-	return ID{Kind: Kind(kind), Target: NewTarget(tripleText, arch)}
+	return ID{Kind: Kind(kind), Target: Target{Triple: canonicalTriple(tripleText), Arch: arch}}
 }
 
 func isGPUName(text string) bool {
@@ -63,6 +70,22 @@ func (id ID) Spelling(llvm int) string {
 		t.env = cmp.Or(t.env, "unknown")
 	}
 	return strings.Join([]string{string(id.Kind), t.arch, t.vendor, t.os, t.env, id.Target.Arch}, "-")
+}
+
+// StoredID is what the bundler of an LLVM major version (0 for the current one)
+// stores for an ID from its command line, except that no processor is lost and
+// no ID is doubled.
+func StoredID(given string, llvm int) string {
+	if llvm != 0 && llvm < 17 {
+		return given
+	}
+	id := splitID(given)
+	// From 21 on, an NVIDIA processor in the environment's place stays there.
+	short := string(id.Kind) + "-" + id.Target.String()
+	if (llvm == 0 || llvm >= 21) && strings.HasPrefix(id.Target.Arch, "sm_") && strings.TrimSuffix(given, "-") == short {
+		return short + "-"
+	}
+	return id.Spelling(llvm)
 }
 
 // imageKind folds the two spellings of HIP.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"fatlink/internal/diag"
+	"fatlink/internal/span"
 )
 
 // OffloadBinaryHeader returns what goes before an image's bytes, and how many
@@ -32,16 +33,16 @@ func WriteOffloadBinary(w io.Writer, entries []OffloadEntry, version int) error 
 	if version == 2 {
 		perContainer = MaxEntries
 	}
-	var parts layout
+	var parts span.List
 	for group := range slices.Chunk(entries, perContainer) {
 		tables, padding := offloadTablesFor(group, uint32(version))
-		parts = append(parts, part{data: FromBytes("", tables)})
+		parts = append(parts, FromBytes("", tables))
 		for _, entry := range group {
-			parts = append(parts, part{data: entry.Data})
+			parts = append(parts, entry.Data)
 		}
-		parts = append(parts, part{zeros: int64(padding)})
+		parts = appendZeros(parts, int64(padding))
 	}
-	return parts.write(w)
+	return write(w, parts, nil)
 }
 
 func offloadTablesFor(entries []OffloadEntry, version uint32) (tables []byte, padding int) {

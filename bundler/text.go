@@ -12,6 +12,8 @@ import (
 	"errors"
 	"io"
 	"strings"
+
+	"fatlink/internal/span"
 )
 
 // Comment is what starts a comment in the language of a text bundle.
@@ -139,13 +141,10 @@ func textPayload(data Data, start, endLine int64, crlf bool) (Data, error) {
 
 // WriteText streams a text bundle of the entries. compression may be nil.
 func WriteText(w io.Writer, entries []Entry, comment Comment, compression *Compression) error {
-	var parts layout
-	lead := "\n" + string(comment)
+	var parts span.List
+	line := func(marker, id string) Data { return FromBytes("", []byte("\n"+string(comment)+marker+id+"\n")) }
 	for _, entry := range entries {
-		parts = append(parts, literal(lead+startMarker+entry.ID+"\n"), part{data: entry.Data}, literal(lead+endMarker+entry.ID+"\n"))
+		parts = append(parts, line(startMarker, entry.ID), entry.Data, line(endMarker, entry.ID))
 	}
-	if compression != nil {
-		return compression.write(w, parts)
-	}
-	return parts.write(w)
+	return write(w, parts, compression)
 }

@@ -1,7 +1,6 @@
 package ar
 
 import (
-	"bufio"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -10,18 +9,13 @@ import (
 	"strings"
 
 	"fatlink/internal/diag"
+	"fatlink/internal/span"
 )
-
-// Contents is a member's bytes, which Write streams. A span.Span is one.
-type Contents interface {
-	io.WriterTo
-	Size() int64
-}
 
 // NewMember is a file to be archived.
 type NewMember struct {
 	Name    string
-	Data    Contents
+	Data    span.List
 	Symbols []string // the global symbols that it defines
 	Object  bool     // linkers want an index wherever there is an object, even an empty index
 }
@@ -35,25 +29,23 @@ func Write(w io.Writer, members []NewMember) error {
 	if err != nil {
 		return err
 	}
-	// The buffer passes large payloads through, so the kernel still copies them.
-	out := bufio.NewWriterSize(w, 64<<10)
-	fmt.Fprint(out, Magic)
+	special := []byte(Magic)
 	if name, index := symbolIndex(members, len(longNames)); index != nil {
-		fmt.Fprintf(out, headerFormat+"%s", name, "0", "0", "0", "0", len(index), index)
+		special = fmt.Appendf(special, headerFormat+"%s", name, "0", "0", "0", "0", len(index), index)
 	}
 	if len(longNames) > 0 {
-		fmt.Fprintf(out, headerFormat+"%s", "//", "", "", "", "", len(longNames), longNames)
+		special = fmt.Appendf(special, headerFormat+"%s", "//", "", "", "", "", len(longNames), longNames)
 	}
+	parts, padding := span.Of(special), span.FromBytes("", []byte("\n"))
 	for i, member := range members {
-		fmt.Fprintf(out, headerFormat, names[i], "0", "0", "0", "644", member.Data.Size())
-		if _, err := member.Data.WriteTo(out); err != nil {
-			return err
-		}
+		header := fmt.Appendf(nil, headerFormat, names[i], "0", "0", "0", "644", member.Data.Size())
+		parts = append(append(parts, span.FromBytes("", header)), member.Data...)
 		if member.Data.Size()%2 == 1 {
-			fmt.Fprint(out, "\n")
+			parts = append(parts, padding)
 		}
 	}
-	return out.Flush() // it reports the first write that failed
+	_, err = parts.WriteTo(w)
+	return err
 }
 
 // headerFormat takes the name, date, owner, group, mode and size.

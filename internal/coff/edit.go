@@ -19,9 +19,9 @@ type NewSection struct {
 
 func put32(raw []byte, at int, value int64) { binary.LittleEndian.PutUint32(raw[at:], uint32(value)) }
 
-// Edit returns the parts, in order and unread, of a copy of the object without
+// Edit returns, unread, a copy of the object without
 // the sections that remove picks, and with the added ones last.
-func (f *File) Edit(remove func(name string) bool, add []NewSection) ([]span.Span, error) {
+func (f *File) Edit(remove func(name string) bool, add []NewSection) (span.List, error) {
 	sections, names, err := f.without(remove)
 	if err != nil {
 		return nil, err
@@ -85,9 +85,9 @@ func longName(offset int) []byte {
 	return name
 }
 
-func (f *File) layOut(sections []Section, names []byte) ([]span.Span, error) {
+func (f *File) layOut(sections []Section, names []byte) (span.List, error) {
 	tables := slices.Clone(f.header)
-	parts := make([]span.Span, 1)
+	parts := make(span.List, 1)
 	end := int64(f.headerSize + sectionHeaderSize*len(sections))
 	place := func(header []byte, pointerAt int, data span.Span) {
 		if data.Size() > 0 {

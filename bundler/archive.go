@@ -1,0 +1,88 @@
+package bundler
+
+import (
+	"io"
+
+	"fatlink/internal/ar"
+	"fatlink/internal/bitcode"
+	"fatlink/internal/coff"
+	"fatlink/internal/elfobj"
+	"fatlink/internal/symtab"
+)
+
+// Member is a file in an archive.
+type Member struct {
+	Name string // as stored, so it may be any path; empty for a file that stands alone
+	Data Data
+}
+
+// IsArchive reports whether data is a regular or thin archive.
+func IsArchive(data Data) (bool, error) {
+	head, err := data.Head(len(ar.Magic))
+	return ar.HasMagic(head), err
+}
+
+// Members returns the members of an archive in file order, unread. Any other
+// file is its own only member.
+func Members(data Data) ([]Member, error) {
+	if isArchive, err := IsArchive(data); !isArchive {
+		return []Member{{Data: data}}, err
+	}
+	archive, err := ar.Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	headers, err := archive.Members()
+	members := make([]Member, len(headers))
+	for i := 0; i < len(headers) && err == nil; i++ {
+		members[i].Name = headers[i].Name
+		members[i].Data, err = archive.Open(headers[i])
+	}
+	return members, err
+}
+
+// NewMember is a file to be archived.
+type NewMember struct {
+	Name    string
+	Payload Payload
+}
+
+// WriteArchive streams a deterministic archive in GNU's form, with an index of
+// the symbols that its ELF, COFF and bitcode members define. Payloads of
+// compressed bundles are held in memory.
+func WriteArchive(w io.Writer, members []NewMember) error {
+	stored := make([]ar.NewMember, len(members))
+	for i, member := range members {
+		payload, err := member.Payload.expanded()
+		if err != nil {
+			return err
+		}
+		stored[i] = ar.NewMember{Name: member.Name, Data: payload.contents}
+		if stored[i].Symbols, stored[i].Object, err = definitions(payload.symbolsOf); err != nil {
+			return err
+		}
+	}
+	return ar.Write(w, stored)
+}
+
+func definitions(data Data) (names []string, isObject bool, err error) {
+	head, err := data.Head(headSize)
+	switch {
+	case coff.HasMagic(head):
+		file, err := coff.Parse(data)
+		if err != nil {
+			return nil, false, err
+		}
+		names, err = file.Definitions()
+		return names, true, err
+	case !elfobj.HasMagic(head) && !bitcode.HasMagic(head):
+		return nil, false, err
+	}
+	symbols, err := symtab.Read(data)
+	for _, symbol := range symbols {
+		if symbol.State != symtab.Undefined {
+			names = append(names, symbol.Name)
+		}
+	}
+	return names, true, err
+}
