@@ -55,6 +55,7 @@ func deviceSwitch(opts *backend.Options, name string) (known bool) {
 	case "compress":
 		opts.Compress = true
 	case "whole-program": // each link works it out for itself
+	case "no-canonical-prefixes": // tells LLVM's wrapper where its tools are; we ask clang
 	default:
 		return false
 	}

@@ -15,6 +15,9 @@ import (
 // planNVPTX links a cubin. NVIDIA's nvlink takes only cubins; bitcode and
 // archives need the clang-nvlink-wrapper that clang puts in front of it.
 func (l *link) planNVPTX(ctx context.Context) ([]*plans.Action, error) {
+	if err := checkNVIDIAPaths(append(paths(l.Inputs), l.output)...); err != nil {
+		return nil, err
+	}
 	if l.ltoInWrapper() && hasBitcode(l.Inputs) && !l.Options.EmbedBitcode {
 		// That wrapper assembled through clang, which alone knows ptxas's options.
 		return l.planInTwoSteps(ctx, "--lto-emit-asm", "s")
@@ -54,6 +57,7 @@ func (r *recipe) nvlink(inputs []Input, output string) (*plans.Command, error) {
 	}
 	args, ok := plainNVLinkArgs(command.Args)
 	if !ok {
+		command.Env = r.link.ownTempDir()
 		return command, r.addCUDATools(command)
 	}
 	nvlink, err := cudaTool("nvlink", r.cudaPath())
@@ -93,6 +97,17 @@ func plainNVLinkArgs(args []string) (plain []string, ok bool) {
 		}
 	}
 	return append(plain, cubins...), true
+}
+
+// checkNVIDIAPaths refuses names that NVIDIA's tools have no way to be given.
+func checkNVIDIAPaths(paths ...string) error {
+	for _, path := range paths {
+		if strings.Contains(path, `"`) {
+			return diag.Errorf(path, "NVIDIA's tools cannot open a path with a double quote in it").
+				WithFix("set FATLINK_TMPDIR to another folder, and do not save temporaries under such a name")
+		}
+	}
+	return nil
 }
 
 // cudaPath is the toolkit that clang found; empty if it found none.

@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -41,6 +42,8 @@ type Options struct {
 	// BundleKind starts the IDs in the HIP bundle, if it is not "hip".
 	BundleKind bundler.Kind
 }
+
+func (o *Options) output() string { return cmp.Or(o.Output, "a.out") }
 
 // Arg is an argument for the device links of one triple, or of all if Triple is empty.
 type Arg struct {

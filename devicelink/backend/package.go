@@ -18,24 +18,33 @@ import (
 // Package plans the one file in which a kind's runtime takes its images: a
 // bundle for HIP, a fatbin for CUDA, and OffloadBinaries end to end for the rest.
 // The last action writes path; those of the links are not included.
-func Package(_ context.Context, kind bundler.Kind, linked []*Linked, dir string, opts *Options) (path string, actions []*plans.Action, err error) {
+func Package(ctx context.Context, kind bundler.Kind, linked []*Linked, dir string, opts *Options) (path string, actions []*plans.Action, err error) {
 	action := &plans.Action{Name: "package " + string(kind)}
 	for _, image := range linked {
 		if n := len(image.Actions); n > 0 {
 			action.After = append(action.After, image.Actions[n-1])
 		}
 	}
-	path = filepath.Join(dir, string(kind)+".fatbin")
+	path = opts.packagePath(kind, dir)
 	write := opts.writeOffloadBinaries
 	switch kind {
 	case bundler.CUDA:
-		action.Command, err = opts.fatbinary(linked, path)
+		action.Command, err = opts.fatbinary(ctx, linked, path)
 		return path, []*plans.Action{action}, err
 	case bundler.HIP:
 		write = opts.writeBundle
 	}
 	action.Run = func(context.Context, *plans.Job) error { return writePackage(path, linked, write) }
 	return path, []*plans.Action{action}, nil
+}
+
+// packagePath is in dir, or with SaveTemps where LLVM leaves the package.
+func (o *Options) packagePath(kind bundler.Kind, dir string) string {
+	extension := cmp.Or(map[bundler.Kind]string{bundler.HIP: ".hipfb", bundler.CUDA: ".fatbin"}[kind], ".offload")
+	if o.SaveTemps {
+		return "./" + filepath.Base(o.output()) + extension
+	}
+	return filepath.Join(dir, string(kind)+extension)
 }
 
 // writePackage opens the finished images, and has write put them into a new file.
@@ -102,15 +111,35 @@ func (o *Options) writeOffloadBinaries(w io.Writer, images []bundler.Image) erro
 }
 
 // fatbinary returns the run of NVIDIA's packager that writes path.
-func (o *Options) fatbinary(linked []*Linked, path string) (*plans.Command, error) {
-	tool, err := cudaTool("fatbinary", o.CUDAPath)
+func (o *Options) fatbinary(ctx context.Context, linked []*Linked, path string) (*plans.Command, error) {
+	tool, err := cudaTool("fatbinary", o.findCUDA(ctx, linked))
 	if err != nil {
 		return nil, err
 	}
 	command := &plans.Command{Path: tool, Args: []string{"-64", "--create", path}, Files: &plans.Files{Outputs: []string{path}}}
 	for _, image := range linked {
-		command.Args = append(command.Args, "--image3=kind=elf,sm="+strings.TrimPrefix(image.Target.Arch, "sm_")+",file="+image.Path)
+		file := "file=" + image.Path
+		if strings.Contains(file, ",") {
+			file = `"` + file + `"`
+		}
+		command.Args = append(command.Args, "--image3=kind=elf,sm="+strings.TrimPrefix(image.Target.Arch, "sm_")+","+file)
 		command.Files.Inputs = append(command.Files.Inputs, image.Path)
 	}
-	return command, nil
+	return command, checkNVIDIAPaths(path)
+}
+
+// findCUDA returns the toolkit that the user named, or else the one that clang finds.
+func (o *Options) findCUDA(ctx context.Context, linked []*Linked) string {
+	if o.CUDAPath != "" || len(linked) == 0 {
+		return o.CUDAPath
+	}
+	l, err := newLink(&Job{Target: linked[0].Target, Options: o})
+	if err != nil {
+		return ""
+	}
+	r, err := l.askNVPTX(ctx)
+	if err != nil {
+		return ""
+	}
+	return r.cudaPath()
 }

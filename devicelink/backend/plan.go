@@ -35,6 +35,13 @@ func Plan(ctx context.Context, job *Job) (*Linked, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, action := range actions {
+		if action.Command != nil {
+			if action.Command.Path, err = l.tool(action.Command.Path); err != nil {
+				return nil, err
+			}
+		}
+	}
 	return &Linked{Kind: job.Kind, Target: job.Target, Format: l.format(), Path: l.output, Actions: actions}, nil
 }
 
@@ -81,6 +88,14 @@ func newLink(job *Job) (*link, error) {
 	return l, nil
 }
 
+// tool finds a program that clang named. It gives a bare name for one that it lacks.
+func (l *link) tool(name string) (string, error) {
+	if filepath.IsAbs(name) && !toolchain.IsFatlink(name) {
+		return name, nil
+	}
+	return l.clang.Program(filepath.Base(name))
+}
+
 // name is what users see of the link.
 func (l *link) name() string {
 	return "device link " + cmp.Or(l.Target.Arch, l.Target.Triple)
@@ -88,8 +103,7 @@ func (l *link) name() string {
 
 // stem starts the name of each file that the link leaves to the user.
 func (l *link) stem() string {
-	arch := strings.ReplaceAll(l.Target.Arch, ":", "@")
-	return cmp.Or(l.Options.Output, "a.out") + "." + machine(l.Target) + "." + arch
+	return l.Options.output() + "." + machine(l.Target) + "." + l.Target.Arch
 }
 
 // file names one of the link's own files. Tools save their temporaries beside

@@ -89,20 +89,7 @@ func (l *link) ask(ctx context.Context, extra ...string) (*recipe, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, job := range jobs {
-		if job[0], err = l.tool(job[0]); err != nil {
-			return nil, err
-		}
-	}
 	return &recipe{link: l, line: line, jobs: jobs}, nil
-}
-
-// tool finds a program that clang named. It gives a bare name for one that it lacks.
-func (l *link) tool(name string) (string, error) {
-	if path, ok := toolchain.Find(name); ok {
-		return path, nil
-	}
-	return l.clang.Program(filepath.Base(name))
 }
 
 // runs reports whether the recipe is one run of that tool on the inputs.
@@ -132,8 +119,12 @@ func (r *recipe) throughClang(inputs []string, output string) *plans.Command {
 		files.Tools = append(files.Tools, job[0])
 		files.Reads = append(files.Reads, reads...)
 	}
-	return &plans.Command{Path: r.link.clang.Path, Args: r.fill(r.line, inputs, output), Files: files}
+	return &plans.Command{Path: r.link.clang.Path, Args: r.fill(r.line, inputs, output), Env: r.link.ownTempDir(), Files: files}
 }
+
+// ownTempDir is the environment for tools that leave their temporary files
+// behind when they fail or are killed.
+func (l *link) ownTempDir() []string { return []string{"TMPDIR=" + l.Dir} }
 
 // fill puts the real names in place of the marks.
 func (r *recipe) fill(args, inputs []string, output string) []string {
