@@ -45,8 +45,8 @@ func (j *Job) Capture(ctx context.Context, command *Command) (Output, error) {
 	if err := ctx.Err(); err != nil {
 		return Output{}, err
 	}
-	done, err := j.execute(ctx, command)
-	return done.replace(newPathReplacer(command.Rename)), err
+	output, err := j.obtain(ctx, command)
+	return output.replace(newPathReplacer(command.Rename)), err
 }
 
 // Show adds to what is printed, in one piece, when the action ends.
@@ -110,6 +110,7 @@ func (j *Job) call(ctx context.Context) (err error) {
 	case j.run.DryRun && !action.Discovers:
 		if action.Command != nil {
 			j.announce(action.Command, "")
+			j.foresee(action.Command)
 		}
 	case action.Run != nil:
 		return action.Run(ctx, j)

@@ -45,6 +45,7 @@ type run struct {
 	*Runner
 	cores   int
 	console *console
+	cache   *cacheRun // nil without a cache
 	memory  *memoryGate
 	tokens  func() *jobserver         // nil outside a parallel build
 	joined  atomic.Pointer[jobserver] // what tokens gave, if it was ever asked
@@ -63,6 +64,7 @@ func (r *Runner) Run(ctx context.Context, actions ...*Action) (*Graph, error) {
 		Runner:  r,
 		cores:   runtime.GOMAXPROCS(0), // honours affinity and a cgroup's quota
 		console: newConsole(r.Stdout, r.Stderr),
+		cache:   newCacheRun(r),
 		memory:  newMemoryGate(availableMemory),
 		stdin:   sync.OnceValues(func() ([]byte, error) { return io.ReadAll(r.Stdin) }),
 	}
@@ -70,13 +72,20 @@ func (r *Runner) Run(ctx context.Context, actions ...*Action) (*Graph, error) {
 
 	graph := newGraph(actions)
 	newScheduler(shared, graph).run(ctx)
-	if server := shared.joined.Load(); server != nil {
-		_ = server.pipe.Close()
-	}
+	shared.close()
 	if r.DryRun && !r.Quiet {
 		shared.console.print(graph.script())
 	}
 	return graph, graph.err(ctx)
+}
+
+func (r *run) close() {
+	if server := r.joined.Load(); server != nil {
+		_ = server.pipe.Close()
+	}
+	if r.cache != nil && !r.DryRun {
+		r.cache.close()
+	}
 }
 
 // subject falls back on the current folder.
