@@ -143,7 +143,7 @@ func (l *link) newAction(name string, command *plans.Command, inputs []Input) *p
 	// Rough rates: they only have to rank the links.
 	const (
 		start          = 20 * time.Millisecond
-		perBitcodeByte = 3 * time.Microsecond
+		perBitcodeByte = 8 * time.Microsecond
 		perObjectByte  = 5 * time.Nanosecond
 	)
 	action := &plans.Action{Name: name, After: slices.Clip(l.After), Cost: start, Command: command}
