@@ -11,32 +11,47 @@ import (
 // compilerLine is a compiler's arguments, read only as far as the ways in need.
 // The compiler stays the judge of what they mean.
 type compilerLine struct {
-	options []option
-	inputs  []string
+	items []item
 }
 
-// option is one option, with its value if that is a word of its own.
-type option struct {
-	word  string
-	value string
+// item is an input, or an option with its value if that is a word of its own.
+type item struct {
+	word     string
+	value    string
+	hasValue bool
+	input    bool
+}
+
+func (o item) words() []string {
+	if o.hasValue {
+		return []string{o.word, o.value}
+	}
+	return []string{o.word}
+}
+
+func (o item) isOutput() bool {
+	if strings.HasPrefix(o.word, "-obj") || strings.HasPrefix(o.word, "-offload") {
+		return false
+	}
+	return !o.input && (strings.HasPrefix(o.word, "-o") || o.word == "--output" || strings.HasPrefix(o.word, "--output="))
 }
 
 func parseCompilerLine(args []string) (compilerLine, error) {
 	args, err := respfile.Expand(args)
-	var line compilerLine
+	line := compilerLine{items: make([]item, 0, len(args))}
+	onlyInputs := false
 	for i := 0; i < len(args); i++ {
-		switch arg := args[i]; {
-		case arg == "--":
-			line.inputs = append(line.inputs, args[i+1:]...)
-			return line, nil
-		case arg == "-" || !strings.HasPrefix(arg, "-"):
-			line.inputs = append(line.inputs, arg)
-		case takesNextWord(arg) && i+1 < len(args):
+		next := item{word: args[i]}
+		switch {
+		case onlyInputs || next.word == "-" || !strings.HasPrefix(next.word, "-"):
+			next.input = true
+		case next.word == "--":
+			onlyInputs = true
+		case takesNextWord(next.word) && i+1 < len(args):
 			i++
-			line.options = append(line.options, option{arg, args[i]})
-		default:
-			line.options = append(line.options, option{word: arg})
+			next.value, next.hasValue = args[i], true
 		}
+		line.items = append(line.items, next)
 	}
 	return line, err
 }
@@ -45,7 +60,8 @@ func parseCompilerLine(args []string) (compilerLine, error) {
 func takesNextWord(arg string) bool {
 	switch arg {
 	case "-o", "-x", "-B", "-L", "-l", "-I", "-D", "-U", "-u", "-e", "-z", "-T", "-MF", "-MT", "-MQ", "-MJ",
-		"-include", "-isystem", "-mllvm", "-target", "-rpath", "--config", "--sysroot", "--prefix", "--param":
+		"-include", "-isystem", "-mllvm", "-target", "-rpath", "--config", "--sysroot", "--prefix", "--param",
+		"--output", "--serialize-diagnostics":
 		return true
 	}
 	return strings.HasPrefix(arg, "-X") && arg != "-X"
@@ -53,12 +69,12 @@ func takesNextWord(arg string) bool {
 
 // has reports whether any of the flags is given.
 func (l compilerLine) has(flags ...string) bool {
-	return slices.ContainsFunc(l.options, func(o option) bool { return slices.Contains(flags, o.word) })
+	return slices.ContainsFunc(l.items, func(o item) bool { return !o.input && slices.Contains(flags, o.word) })
 }
 
 // enabled reports whether the last of a flag and its negation is the flag.
 func (l compilerLine) enabled(flag, negation string, byDefault bool) bool {
-	for _, o := range slices.Backward(l.options) {
+	for _, o := range slices.Backward(l.items) {
 		if o.word == flag || o.word == negation {
 			return o.word == flag
 		}
@@ -69,8 +85,8 @@ func (l compilerLine) enabled(flag, negation string, byDefault bool) bool {
 // values lists the values of the options that start with prefix, joined or separate.
 func (l compilerLine) values(prefix string) []string {
 	var values []string
-	for _, o := range l.options {
-		if joined, ok := strings.CutPrefix(o.word, prefix); ok {
+	for _, o := range l.items {
+		if joined, ok := strings.CutPrefix(o.word, prefix); ok && !o.input {
 			values = append(values, joined+o.value)
 		}
 	}
@@ -86,6 +102,19 @@ func (l compilerLine) last(prefix string) string {
 	return values[len(values)-1]
 }
 
+// output is the file that the line names with -o; empty if there is none.
+func (l compilerLine) output() string {
+	for _, o := range slices.Backward(l.items) {
+		switch {
+		case o.isOutput() && o.hasValue:
+			return o.value
+		case o.isOutput():
+			return strings.TrimPrefix(strings.TrimPrefix(o.word, "--output="), "-o")
+		}
+	}
+	return ""
+}
+
 // links reports whether the line goes as far as the host link.
 func (l compilerLine) links() bool {
 	return !l.has("-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "--precompile", "--analyze", "--emit-static-lib",
@@ -94,7 +123,7 @@ func (l compilerLine) links() bool {
 
 // onlyAsks reports whether the line is a question about the compiler itself.
 func (l compilerLine) onlyAsks() bool {
-	return len(l.options)+len(l.inputs) == 0 || l.has("--version", "--help", "-dumpversion", "-dumpmachine") ||
+	return len(l.items) == 0 || l.has("--version", "--help", "-dumpversion", "-dumpmachine") ||
 		l.values("-print-") != nil || l.values("--print-") != nil
 }
 
@@ -124,15 +153,12 @@ func linkerOfFlavour(flavour string) string {
 // linker, less any that lead to a hook folder.
 func (l compilerLine) toolSearch() []string {
 	var words []string
-	for _, o := range l.options {
+	for _, o := range l.items {
 		name, _, _ := strings.Cut(o.word, "=")
 		switch name {
 		case "-target", "--target", "--sysroot", "--gcc-toolchain", "--gcc-install-dir", "--gcc-triple",
 			"--config", "--no-default-config", "-m32", "-m64", "-mx32":
-			words = append(words, o.word)
-			if o.value != "" {
-				words = append(words, o.value)
-			}
+			words = append(words, o.words()...)
 		}
 	}
 	for _, folder := range l.values("-B") {

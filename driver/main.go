@@ -16,6 +16,7 @@ import (
 	"syscall"
 
 	"fatlink/driver/cli"
+	"fatlink/plans"
 )
 
 // Exit statuses. A failed linker's or compiler's own passes through.
@@ -71,6 +72,9 @@ func report(env *cli.Env, err error) int {
 	env.Report(err)
 	if _, ok := errors.AsType[*cli.UsageError](err); ok {
 		return statusUsage
+	}
+	if status, ok := plans.ExitStatus(err); ok {
+		return status
 	}
 	return statusFailure
 }

@@ -1,9 +1,39 @@
 package driver
 
+import (
+	"strings"
+
+	"fatlink/internal/toolchain"
+)
+
+// The names under which fatlink stands in for another tool.
+const (
+	wrapperName     = "clang-linker-wrapper"
+	bundlerName     = "clang-offload-bundler"
+	packagerName    = "llvm-offload-binary"
+	oldPackagerName = "clang-offload-packager"
+	standInName     = "ld.fatlink" // for ld, and for no particular one
+)
+
 // programNamed returns what the binary does when it is called by that name.
 func programNamed(name string) program {
-	switch name {
+	switch toolOf(name) {
 	default:
 		return runFatlink
 	}
+}
+
+// toolOf drops the version and target that a tool's name may carry. It returns
+// standInName for any linker, and nothing for any other name.
+func toolOf(name string) string {
+	name = "-" + toolchain.Unversioned(name)
+	for _, tool := range hookNames() {
+		if strings.HasSuffix(name, "-"+tool) {
+			return tool
+		}
+	}
+	if last := name[strings.LastIndexByte(name, '-')+1:]; last == "ld" || strings.HasPrefix(last, "ld.") {
+		return standInName
+	}
+	return ""
 }

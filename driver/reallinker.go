@@ -11,17 +11,9 @@ import (
 	"fatlink/internal/toolchain"
 )
 
-// standInName is the stand-in for ld that names no particular linker.
-const standInName = "ld.fatlink"
-
 // isStandIn reports whether a linker's name or path means fatlink.
 func isStandIn(path string) bool {
 	return filepath.Base(path) == standInName || filepath.Base(path) != path && toolchain.IsFatlink(path)
-}
-
-// isHookFolder reports whether fatlink hook, or the launcher, filled the folder.
-func isHookFolder(folder string) bool {
-	return toolchain.IsFatlink(filepath.Join(folder, standInName))
 }
 
 // realLinker returns path, unless that is one of fatlink's stand-ins: then it
@@ -45,7 +37,11 @@ func linkerBehind(ctx context.Context, env *cli.Env, name string) (string, error
 	if !ok {
 		return gccLinker(env, name)
 	}
-	argv := driver.Args()
+	return clangLinker(ctx, env, driver.Path, driver.Args(), name)
+}
+
+// clangLinker asks the clang that was run as argv which linker it has for name.
+func clangLinker(ctx context.Context, env *cli.Env, clang string, argv []string, name string) (string, error) {
 	line, err := parseCompilerLine(argv[1:])
 	if err != nil {
 		return "", err
@@ -53,7 +49,7 @@ func linkerBehind(ctx context.Context, env *cli.Env, name string) (string, error
 	if name = cmp.Or(line.linker(), name); filepath.Base(name) != name {
 		return findLinker(name)
 	}
-	path, err := toolchain.ProgramPath(ctx, env.Facts, driver.Path, append(argv[:1:1], line.toolSearch()...), name)
+	path, err := toolchain.ProgramPath(ctx, env.Facts, clang, append(argv[:1:1], line.toolSearch()...), name)
 	if err != nil {
 		return "", err
 	}

@@ -32,6 +32,15 @@ type Env struct {
 	Explain     bool        // FATLINK_EXPLAIN
 	Trace       string      // FATLINK_TRACE
 	TempParent  string      // FATLINK_TMPDIR
+
+	// Plan is tree, json or dot while fatlink plan runs a link, which then
+	// prints its graph in that form and writes nothing.
+	Plan string
+}
+
+// OwnsProcess reports whether the streams are the process's own.
+func (e *Env) OwnsProcess() bool {
+	return e.Stdin == os.Stdin && e.Stdout == os.Stdout && e.Stderr == os.Stderr
 }
 
 // Load fills in the settings through Getenv, and reports every bad one.

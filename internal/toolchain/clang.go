@@ -89,3 +89,10 @@ func (c *Clang) Program(name string) (string, error) {
 	return "", diag.Errorf(name, "is neither in %s nor on PATH", c.Dir).
 		WithFix("install the %s of LLVM %d", name, c.Major)
 }
+
+// The last major versions whose driver, by default, links offload code itself
+// and never calls clang-linker-wrapper.
+const (
+	LastWithOwnOpenMPLink = 14
+	LastWithOwnHIPLink    = 22
+)
