@@ -44,8 +44,9 @@ type Host struct {
 	Linker  string
 	IsLLD   bool
 	Sysroot string
-	// Args are the host's options that apply to the device too.
-	Args []string
+	// Args are the host's options that apply to the device too. Search are its
+	// -L options, for libraries that the user gives to the device linker.
+	Args, Search []string
 	// Before and After go around the inputs: start files and shared libraries.
 	Before, After []string
 	// Reads are the files that Before and After stand for.

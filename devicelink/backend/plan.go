@@ -16,7 +16,9 @@ import (
 // Plan plans a job's link with the back end for its triple. The inputs are not
 // yet on disk, so it reads only their images and symbols.
 func Plan(ctx context.Context, job *Job) (*Linked, error) {
-	// A CPU device goes to planCPU here.
+	if IsCPU(job.Target) {
+		return planCPU(ctx, job)
+	}
 	l, err := newLink(job)
 	if err != nil {
 		return nil, err

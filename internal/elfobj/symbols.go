@@ -107,3 +107,8 @@ func (s *Symbol) decode(c *cursor) elf.SectionIndex {
 	}
 	return index
 }
+
+// InfoOffset is where in the file the Info byte of a symbol of SHT_SYMTAB lies.
+func (f *File) InfoOffset(symbol int) uint64 {
+	return f.SectionOfType(elf.SHT_SYMTAB).Offset + uint64(symbol)*f.sizeFor(16, 24) + f.sizeFor(12, 4)
+}

@@ -2,12 +2,10 @@ package linkset
 
 import (
 	"debug/elf"
-	"strings"
 	"sync"
 
 	"fatlink/bundler"
 	"fatlink/internal/bitcode"
-	"fatlink/internal/diag"
 	"fatlink/internal/elfobj"
 	"fatlink/internal/span"
 	"fatlink/internal/symtab"
@@ -88,112 +86,4 @@ func (o *Object) Definition(name string) *symtab.Symbol {
 		}
 	}
 	return nil
-}
-
-// ABI is a generation of the table of kernels and variables that the host
-// registers. A runtime reads the entries of one generation only.
-type ABI uint8
-
-// The generations.
-const (
-	NoEntries    ABI = iota
-	ShortEntries     // 32 bytes, in a section for each kind: clang 14 to 19
-	LongEntries      // 56 bytes, in llvm_offload_entries: from clang 20
-)
-
-func (abi ABI) String() string {
-	return [...]string{"no offload entries", "the offload ABI of clang 19 and older", "the offload ABI of clang 20 and newer"}[abi]
-}
-
-// EntrySection tells whether a section holds entries, and of which generation.
-// The kind is empty where each entry states its own.
-func EntrySection(name string) (ABI, bundler.Kind) {
-	switch name {
-	case "llvm_offload_entries":
-		return LongEntries, ""
-	case "omp_offloading_entries":
-		return ShortEntries, bundler.OpenMP
-	case "cuda_offloading_entries":
-		return ShortEntries, bundler.CUDA
-	case "hip_offloading_entries":
-		return ShortEntries, bundler.HIP
-	}
-	return NoEntries, ""
-}
-
-// Entry is a kernel or device variable that the host registers by name.
-type Entry struct {
-	Name string
-	Kind bundler.Kind // empty if the object does not tell
-	ABI  ABI
-}
-
-// Entries lists what the object registers. The compiler gives each entry a
-// symbol that ends in the device's name for it, in ELF and bitcode alike.
-func (o *Object) Entries() ([]Entry, error) {
-	symbols, err := o.Symbols()
-	if err != nil {
-		return nil, err
-	}
-	var entries []Entry
-	var table []byte
-	for _, s := range symbols {
-		abi, kind := EntrySection(s.Section)
-		if abi == NoEntries {
-			continue
-		}
-		// The entry for "#pragma omp requires" names nothing on the device.
-		_, name, found := strings.Cut(s.Name, "offloading.entry.")
-		if !found || strings.HasPrefix(name, ".requires") {
-			continue
-		}
-		if kind == "" && o.ELF != nil {
-			if table == nil {
-				if table, err = o.ELF.Bytes(o.ELF.Section(s.Section)); err != nil {
-					return nil, err
-				}
-			}
-			kind = o.kindAt(table, s.Value)
-		}
-		entries = append(entries, Entry{Name: name, Kind: kind, ABI: abi})
-	}
-	return entries, nil
-}
-
-func (o *Object) kindAt(table []byte, entry uint64) bundler.Kind {
-	const kindField = 10
-	if entry > uint64(len(table)) || entry+kindField+2 > uint64(len(table)) {
-		return ""
-	}
-	switch o.ELF.Order.Uint16(table[entry+kindField:]) {
-	case 1:
-		return bundler.OpenMP
-	case 2:
-		return bundler.CUDA
-	case 3, 4: // renumbered in clang 21
-		return bundler.HIP
-	}
-	return ""
-}
-
-// CommonABI is the one generation that the objects' entries belong to.
-func CommonABI(objects []*Object) (ABI, *Object, error) {
-	common, witness := NoEntries, (*Object)(nil)
-	for _, o := range objects {
-		symbols, err := o.Symbols()
-		if err != nil {
-			return NoEntries, nil, err
-		}
-		for i := range symbols {
-			switch abi, _ := EntrySection(symbols[i].Section); {
-			case abi == NoEntries || abi == common:
-			case witness == nil:
-				common, witness = abi, o
-			default:
-				return NoEntries, nil, diag.Errorf(o.Name(), "uses %s, but %s uses %s", abi, witness.Name(), common).
-					WithFix("compile both with the same clang; a program has one offload runtime, which reads one of the two")
-			}
-		}
-	}
-	return common, witness, nil
 }
