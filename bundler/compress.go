@@ -19,6 +19,8 @@ type Compression struct {
 	Version int // of the header, 1 to 3
 	Method  Method
 	Level   int // on the scale of the method's own tool; 0 is the default
+	// Report, if set, is told the header and total size of the result.
+	Report func(header CompressedHeader, size int64)
 }
 
 // NewCompression returns what the tools and runtime of an LLVM major version
@@ -50,6 +52,9 @@ func (c Compression) compress(plain span.List) (span.List, error) {
 	_, err = plain.WriteTo(io.MultiWriter(hash, encoder))
 	err = cmp.Or(err, encoder.Close(), header.check(int64(stream.Len())))
 	header.Hash = hash.sum()
+	if c.Report != nil && err == nil {
+		c.Report(header, header.size()+int64(stream.Len()))
+	}
 	return append(span.Of(header.encode(int64(stream.Len()))), FromBytes("", stream.Bytes())), err
 }
 

@@ -3,37 +3,12 @@ package bundler
 import (
 	"debug/elf"
 	"errors"
-	"strings"
 
 	"fatlink/internal/bitcode"
 	"fatlink/internal/elfobj"
 )
 
 var errNoFraming = errors.New("neither ELF nor bitcode")
-
-// FormatOf tells by its first bytes what an image for the target is.
-func FormatOf(data Data, target Target) (Format, error) {
-	head, err := data.Head(4)
-	if err != nil {
-		return UnknownFormat, err
-	}
-	forNVIDIA := strings.HasPrefix(target.Triple, "nvptx")
-	switch magic := string(head); {
-	case magic == elf.ELFMAG && forNVIDIA:
-		return Cubin, nil
-	case magic == elf.ELFMAG:
-		return Object, nil
-	case bitcode.HasMagic(head):
-		return Bitcode, nil
-	case magic == "\x50\xed\x55\xba":
-		return Fatbinary, nil
-	case magic == "\x03\x02\x23\x07":
-		return SPIRV, nil
-	case forNVIDIA && len(head) > 0:
-		return PTX, nil
-	}
-	return UnknownFormat, nil
-}
 
 // splitByFraming cuts glued ELF and bitcode files apart by their own tables.
 func splitByFraming(glued Data) ([]Data, error) {

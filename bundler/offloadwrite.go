@@ -15,12 +15,17 @@ import (
 // zeros go after them, to make an OffloadBinary for an LLVM major version (0 for
 // the current one). It is of version 1, which every LLVM reads.
 func OffloadBinaryHeader(image Image, llvm int) (header []byte, padding int) {
+	return offloadTablesFor([]OffloadEntry{NewOffloadEntry(image, llvm)}, 1)
+}
+
+// NewOffloadEntry describes an image as clang would, for an LLVM major version.
+func NewOffloadEntry(image Image, llvm int) OffloadEntry {
 	entry := OffloadEntry{Format: image.Format, KindNumber: image.Kind.Number(llvm), Data: image.Data}
 	if image.Features != "" {
 		entry.Properties = append(entry.Properties, Property{"feature", image.Features})
 	}
 	entry.Properties = append(entry.Properties, Property{"arch", image.Target.Arch}, Property{"triple", image.Target.Triple})
-	return offloadTablesFor([]OffloadEntry{entry}, 1)
+	return entry
 }
 
 // WriteOffloadBinary streams the entries: in version 1 as one OffloadBinary
