@@ -11,6 +11,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"fatlink/driver/cli"
+	"fatlink/driver/containers"
 	"fatlink/driver/doctor"
 )
 
@@ -19,6 +20,8 @@ import (
 type commands struct {
 	Hook hookCmd `cmd:"" group:"Linking" help:"Make a folder of links for clang's -B, and print it."`
 	Plan planCmd `cmd:"" group:"Linking" help:"Show what a link would do, and why, without doing it."`
+
+	Bundle containers.BundleCmd `cmd:"" group:"Containers" help:"Join one file for each target into a container."`
 
 	Doctor     doctor.Cmd    `cmd:"" group:"Set-up" help:"Check the compilers, linkers, runtimes and cache."`
 	Completion completionCmd `cmd:"" group:"Set-up" help:"Print a completion script for bash, zsh or fish."`

@@ -3,6 +3,7 @@ package driver
 import (
 	"strings"
 
+	"fatlink/driver/containers"
 	"fatlink/internal/toolchain"
 )
 
@@ -18,6 +19,10 @@ const (
 // programNamed returns what the binary does when it is called by that name.
 func programNamed(name string) program {
 	switch toolOf(name) {
+	case bundlerName:
+		return containers.Bundler
+	case packagerName, oldPackagerName:
+		return containers.Packager
 	default:
 		return runFatlink
 	}
