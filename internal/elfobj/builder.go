@@ -42,6 +42,11 @@ func (b *Builder) AddSection(s NewSection) uint32 {
 	return uint32(len(b.sections))
 }
 
+// SetContents fills a section whose contents could not be known before its index.
+func (b *Builder) SetContents(section uint32, contents span.List) {
+	b.sections[section-1].Contents = contents
+}
+
 // AddSymbol returns the symbol's number for Relocation.Symbol. Local and global
 // symbols may be added in any order.
 func (b *Builder) AddSymbol(s Symbol) uint32 {
