@@ -19,6 +19,7 @@ type Editor struct {
 	changes map[*Section]*change
 	added   []NewSection
 	renames map[string]string
+	patches []Patch
 }
 
 type change struct {
@@ -65,11 +66,23 @@ func (e *Editor) Replace(s *Section, contents span.List) {
 }
 
 // Header returns the section's header in the copy, so that the caller can change
-// its name, type, flags or alignment.
+// its name, type, flags or alignment, or shorten a loaded section.
 func (e *Editor) Header(s *Section) *Section { return &e.change(s).header }
 
 // RenameSymbol renames every symbol of that name in the static symbol table.
 func (e *Editor) RenameSymbol(from, to string) { e.renames[from] = to }
+
+// Overwrite replaces bytes that a linked file's segments or program headers hold.
+func (e *Editor) Overwrite(offset uint64, data []byte) {
+	e.patches = append(e.patches, Patch{offset, data})
+}
+
+// SetSegment replaces one program header.
+func (e *Editor) SetSegment(index int, s Segment) {
+	record := encoder{Header: e.file.Header}
+	record.segment(&s)
+	e.Overwrite(e.file.SegmentTable.Offset+uint64(index*len(record.out)), record.out)
+}
 
 // WriteTo writes the copy.
 func (e *Editor) WriteTo(w io.Writer) (int64, error) { return writeSpans(w, e.Spans) }
@@ -81,7 +94,7 @@ func (e *Editor) Spans() (span.List, error) {
 		return nil, err
 	}
 	headerSize := e.file.sizeFor(52, 64)
-	body, err := e.file.Data.Slice("the last segment", headerSize, end-headerSize)
+	body, err := patched(e.file.Data, headerSize, end, e.patches)
 	if err != nil {
 		return nil, err
 	}
@@ -89,12 +102,12 @@ func (e *Editor) Spans() (span.List, error) {
 	if err != nil {
 		return nil, err
 	}
-	return o.spans(span.List{body})
+	return o.spans(body)
 }
 
 // ApplyInPlace makes the edit in the file itself, to which w writes. What
 // changes is appended, so the cost does not depend on the file's size, and the
-// ELF header goes last, so the file is valid at every moment. New contents must
+// ELF header goes last, so a full disk leaves the file valid. New contents must
 // not be large spans of the same file, which would see it change.
 func (e *Editor) ApplyInPlace(w io.WriterAt) error {
 	size := e.file.Data.Size()
@@ -106,10 +119,15 @@ func (e *Editor) ApplyInPlace(w io.WriterAt) error {
 	if err != nil {
 		return err
 	}
-	if _, err = tail.WriteTo(io.NewOffsetWriter(w, size)); err == nil {
-		_, err = w.WriteAt(header, 0)
+	if _, err := tail.WriteTo(io.NewOffsetWriter(w, size)); err != nil {
+		return err
 	}
-	return err
+	for _, patch := range append(slices.Clip(e.patches), Patch{0, header}) {
+		if _, err := w.WriteAt(patch.Data, int64(patch.Offset)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // loadedEnd is the offset up to which a file's layout is fixed by its segments.
