@@ -32,7 +32,7 @@ func filesRead(command []string) (reads []string, ok bool) {
 		switch {
 		case slices.Contains([]string{"-o", "--output-file", "-dumpdir"}, arg):
 			i++
-		case arg == "-plugin": // for GNU linkers only, whose links are not cached
+		case arg == "-plugin": // clang names LLVMgold even to tools that ignore it
 			i++
 		case isOption(command, &i, &folders, "-L", "--library-path"), isOption(command, &i, &libraries, "-l", "--library"):
 		case hasPrefix(arg, "@", "-T") || hasPrefix(name, "-") && hasSideEffect(arg):
@@ -79,7 +79,7 @@ func isOption(args []string, i *int, values *[]string, short, long string) bool 
 // a further file, report times, or read files that it does not name. It goes by
 // the words that such options are made of: a false alarm costs only the cache.
 func hasSideEffect(option string) bool {
-	option = strings.TrimPrefix(strings.TrimLeft(option, "-"), "plugin-opt=")
+	option = strings.TrimPrefix(strings.TrimPrefix(strings.TrimLeft(option, "-"), "plugin-opt="), "mllvm=")
 	name, _, _ := strings.Cut(strings.ToLower(option), "=")
 	if slices.Contains([]string{"cuda-path", "rocm-path", "ptxas-path", "thinlto-cache-dir", "resource-dir"}, name) {
 		return false
