@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -33,7 +34,7 @@ type bench struct {
 type command []string
 
 // with returns a copy of c that has more arguments.
-func (c command) with(args ...string) command { return append(c[:len(c):len(c)], args...) }
+func (c command) with(args ...string) command { return slices.Concat(c, args) }
 
 func newBench(scratch string, budget time.Duration) (*bench, error) {
 	b := &bench{dir: scratch, hook: filepath.Join(scratch, "hook"), budget: budget}
@@ -90,7 +91,7 @@ func (b *bench) read(name string) string {
 func (b *bench) command(c command, env ...string) *exec.Cmd {
 	cmd := exec.Command(c[0], c[1:]...)
 	cmd.Dir = b.dir
-	cmd.Env = append(b.env[:len(b.env):len(b.env)], env...)
+	cmd.Env = slices.Concat(b.env, env)
 	return cmd
 }
 

@@ -20,7 +20,7 @@ func Root() (string, error) {
 }
 
 // Build builds the checkout's static fatlink binary, once for each process, and
-// returns its path.
+// returns its path. With FATLINK_TEST_RACE set, it has the race detector.
 func Build() (string, error) { return buildOnce() }
 
 var buildOnce = sync.OnceValues(func() (string, error) {
@@ -28,9 +28,13 @@ var buildOnce = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
+	race, cgo := "-race=false", "CGO_ENABLED=0"
+	if os.Getenv("FATLINK_TEST_RACE") != "" {
+		race, cgo = "-race", "CGO_ENABLED=1"
+	}
 	// The place depends on the checkout alone, so the tests of all packages share
 	// one binary, and go leaves it untouched while it is up to date.
-	dir := filepath.Join(Dev(), "build", fmt.Sprintf("%.8x", sha256.Sum256([]byte(root))))
+	dir := filepath.Join(Dev(), "build", fmt.Sprintf("%.8x", sha256.Sum256([]byte(root+race))))
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return "", err
 	}
@@ -41,9 +45,9 @@ var buildOnce = sync.OnceValues(func() (string, error) {
 	defer unlock()
 
 	binary := filepath.Join(dir, "fatlink")
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", binary, ".")
+	cmd := exec.Command("go", "build", race, "-buildvcs=false", "-o", binary, ".")
 	cmd.Dir = root
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	cmd.Env = append(os.Environ(), cgo)
 	_, err = Output(cmd)
 	return binary, err
 })
