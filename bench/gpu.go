@@ -69,7 +69,7 @@ template <typename T, int Tile, int Depth> __global__ void multiply(const T *a, 
 extern "C" const void *kernel_%[1]d(int i) {
   using namespace member%[1]d;
   const void *kernels[] = {(void *)multiply<float, 4, 8>, (void *)multiply<double, 4, 8>,
-                           (void *)multiply<float, 6, 8>, (void *)multiply<int, 4, 4>};
+                           (void *)multiply<float, 6, 12>, (void *)multiply<int, 4, 8>};
   return kernels[i];
 }
 `

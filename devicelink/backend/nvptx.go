@@ -1,8 +1,10 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,6 +20,9 @@ func (l *link) planNVPTX(ctx context.Context) ([]*plans.Action, error) {
 	if err := checkNVIDIAPaths(append(paths(l.Inputs), l.output)...); err != nil {
 		return nil, err
 	}
+	if err := l.checkNVLinkArgs(); err != nil {
+		return nil, err
+	}
 	if l.ltoInWrapper() && hasBitcode(l.Inputs) && !l.Options.EmbedBitcode {
 		// That wrapper assembled through clang, which alone knows ptxas's options.
 		return l.planInTwoSteps(ctx, "--lto-emit-asm", "s")
@@ -30,7 +35,35 @@ func (l *link) planNVPTX(ctx context.Context) ([]*plans.Action, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []*plans.Action{l.newAction(l.name(), command, l.Inputs)}, nil
+	action := l.newAction(l.name(), command, l.Inputs)
+	if command.Env != nil {
+		l.nameCopies(action)
+	}
+	return []*plans.Action{action}, nil
+}
+
+// nameCopies keeps the users' names in nvlink's messages, although
+// clang-nvlink-wrapper hands it a copy of each input under a random name.
+func (l *link) nameCopies(action *plans.Action) {
+	rename := func(text []byte) []byte {
+		if len(text) == 0 {
+			return text
+		}
+		names := map[string]string{}
+		for _, input := range l.Inputs {
+			names[input.Path] = input.Image.Data.Name()
+		}
+		copies := regexp.MustCompile(`(` + regexp.QuoteMeta(l.Dir) + `/[^/']*)-[0-9a-f]{6}\.cubin`)
+		return copies.ReplaceAllFunc(text, func(path []byte) []byte {
+			original := string(copies.FindSubmatch(path)[1]) + ".cubin"
+			return []byte(cmp.Or(names[original], "the code generated for "+l.Target.Arch))
+		})
+	}
+	action.Run = func(ctx context.Context, job *plans.Job) error {
+		output, err := job.Capture(ctx, action.Command)
+		job.Show(plans.Output{Stdout: rename(output.Stdout), Stderr: rename(output.Stderr)})
+		return err
+	}
 }
 
 func (l *link) askNVPTX(ctx context.Context) (*recipe, error) {
@@ -97,6 +130,18 @@ func plainNVLinkArgs(args []string) (plain []string, ok bool) {
 		}
 	}
 	return append(plain, cubins...), true
+}
+
+// checkNVLinkArgs refuses the ways of resolving symbols that nvlink lacks.
+func (l *link) checkNVLinkArgs() error {
+	_, linker := l.Options.ArgsFor(l.Target)
+	for _, arg := range linker {
+		if hasPrefix(arg, "--wrap=", "--defsym=") {
+			return diag.Errorf(arg, "concerns code for %s, whose linker has no such option", l.Target.Arch).
+				WithFix("call the function by its final name in device code, and compile any wrapper for the host alone")
+		}
+	}
+	return nil
 }
 
 // checkNVIDIAPaths refuses names that NVIDIA's tools have no way to be given.

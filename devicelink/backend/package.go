@@ -89,12 +89,23 @@ func (o *Options) writeBundle(w io.Writer, images []bundler.Image) error {
 	}
 	options := bundler.WriteOptions{Align: pageSize}
 	if o.Compress {
-		options.Compression = bundler.NewCompression(llvm)
-	}
-	if options.Compression != nil {
-		options.Compression.Level = o.CompressionLevel
+		options.Compression = o.compression(llvm)
 	}
 	return bundler.WriteBundle(w, entries, options)
+}
+
+// compression is nil for an LLVM whose runtime reads no compressed bundle.
+func (o *Options) compression(llvm int) *bundler.Compression {
+	compression := bundler.NewCompression(llvm)
+	if compression == nil {
+		return nil
+	}
+	compression.Level = o.CompressionLevel
+	// By this variable users of LLVM serve a runtime that is older than their clang.
+	if version := os.Getenv("COMPRESSED_BUNDLE_FORMAT_VERSION"); version == "2" || version == "3" {
+		compression.Version = int(version[0] - '0')
+	}
+	return compression
 }
 
 func (o *Options) writeOffloadBinaries(w io.Writer, images []bundler.Image) error {

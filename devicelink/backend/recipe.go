@@ -48,6 +48,9 @@ func (l *link) clangLine(extra ...string) []string {
 		line = append(line, "--cuda-path="+l.Options.CUDAPath)
 	}
 	compiler, linker := l.Options.ArgsFor(l.Target)
+	if isNVPTX(l.Target) { // nvlink knows no such option, and its LTO takes the first definition anyway
+		linker = slices.DeleteFunc(linker, func(arg string) bool { return arg == "--allow-multiple-definition" })
+	}
 	return slices.Concat(line, extra, viaClang("-Xlinker", linker...), compiler)
 }
 

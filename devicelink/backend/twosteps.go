@@ -44,6 +44,9 @@ func (l *link) planInTwoSteps(ctx context.Context, emit, extension string, clang
 		}
 	}
 	second := l.newAction(l.name(), command, objects)
+	if isNVPTX(l.Target) {
+		l.nameCopies(second)
+	}
 	second.After, second.Cost, command.Heavy = []*plans.Action{first}, first.Cost, true
 	return []*plans.Action{first, second}, nil
 }
