@@ -23,6 +23,7 @@ type commands struct {
 
 	Bundle containers.BundleCmd `cmd:"" group:"Containers" help:"Join one file for each target into a container."`
 
+	Cache      cacheCmd      `cmd:"" group:"Set-up" help:"Show the cache's statistics, or clean it."`
 	Doctor     doctor.Cmd    `cmd:"" group:"Set-up" help:"Check the compilers, linkers, runtimes and cache."`
 	Completion completionCmd `cmd:"" group:"Set-up" help:"Print a completion script for bash, zsh or fish."`
 
@@ -40,6 +41,7 @@ To link, put fatlink in front of the compiler, or give clang the hook folder:
 Settings:
 
   FATLINK_CACHE=DIR|off              where device links are kept
+  FATLINK_CACHE_SIZE=10G             the most that the cache may hold
   FATLINK_JOBS=N                     how many actions run at once
   FATLINK_DISPATCH='srun -n1'        run device links through this prefix
   FATLINK_MEMBERS=auto|partial-link  how archive members are chosen
