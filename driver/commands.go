@@ -12,7 +12,7 @@ import (
 
 	"fatlink/driver/cli"
 	"fatlink/driver/containers"
-	"fatlink/driver/doctor"
+	"fatlink/internal/version"
 )
 
 // commands is the grammar of fatlink's own command line. Each command has a
@@ -24,7 +24,7 @@ type commands struct {
 	Bundle containers.BundleCmd `cmd:"" group:"Containers" help:"Join one file for each target into a container."`
 
 	Cache      cacheCmd      `cmd:"" group:"Set-up" help:"Show the cache's statistics, or clean it."`
-	Doctor     doctor.Cmd    `cmd:"" group:"Set-up" help:"Check the compilers, linkers, runtimes and cache."`
+	Doctor     doctorCmd     `cmd:"" group:"Set-up" help:"Check the compilers, linkers, runtimes and cache."`
 	Completion completionCmd `cmd:"" group:"Set-up" help:"Print a completion script for bash, zsh or fish."`
 
 	Version kong.VersionFlag `help:"Print the version."`
@@ -81,7 +81,7 @@ func commandNames() []string {
 
 func newParser(env *cli.Env, options ...kong.Option) (*kong.Kong, error) {
 	return kong.New(&commands{}, append(options,
-		kong.Name("fatlink"), kong.Description(description), kong.Vars{"version": "fatlink " + cli.Version},
+		kong.Name("fatlink"), kong.Description(description), kong.Vars{"version": "fatlink " + version.String()},
 		kong.Writers(env.Stdout, env.Stderr), kong.Bind(env),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, WrapUpperBound: 110}))...)
 }
@@ -137,4 +137,12 @@ func editDistance(a, b string) int {
 		}
 	}
 	return row[len(b)]
+}
+
+// afterDashes drops the "--" that kong leaves before a compiler's command.
+func afterDashes(words []string) []string {
+	if len(words) > 0 && words[0] == "--" {
+		return words[1:]
+	}
+	return words
 }

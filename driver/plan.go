@@ -33,10 +33,7 @@ Examples:
 }
 
 func (c *planCmd) Run(ctx context.Context, env *cli.Env) error {
-	words := c.Command
-	if words[0] == "--" {
-		words = words[1:]
-	}
+	words := afterDashes(c.Command)
 	if len(words) == 0 {
 		return cli.Usagef("plan needs a compiler and its arguments\n  see: fatlink plan --help")
 	}

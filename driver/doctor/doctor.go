@@ -9,22 +9,9 @@ import (
 
 	"fatlink/driver/cli"
 	"fatlink/internal/diag"
+	"fatlink/internal/version"
+	"fatlink/plans"
 )
-
-// Cmd is fatlink doctor.
-type Cmd struct {
-	Command []string `arg:"" optional:"" passthrough:"partial" help:"Check only this compiler, with these options."`
-}
-
-// Help is the command's long description.
-func (Cmd) Help() string {
-	return `A fault stops links that fatlink should serve, and gives exit status 1. A note marks what only some programs need. Give a compiler with your build's options to see whether they put the hook in effect.
-
-Examples:
-
-  fatlink doctor
-  fatlink doctor clang-22 --config=offload.cfg`
-}
 
 type verdict int
 
@@ -47,20 +34,17 @@ type section struct {
 	findings []finding
 }
 
-// Run prints the report.
-func (c *Cmd) Run(ctx context.Context, env *cli.Env) error {
-	command := c.Command
-	if len(command) > 0 && command[0] == "--" {
-		command = command[1:]
-	}
+// Check prints the report, and fails if it has a fault. command is one compiler
+// with its options; empty for all on PATH. cache is nil if there is none.
+func Check(ctx context.Context, env *cli.Env, command []string, cache *plans.Cache) error {
 	self, _ := os.Executable()
-	fmt.Fprintf(env.Stdout, "fatlink %s at %s\n", cli.Version, self)
+	fmt.Fprintf(env.Stdout, "fatlink %s at %s\n", version.String(), self)
 
 	faults := 0
 	for _, s := range append(compilerSections(ctx, env, command),
 		section{"Linkers", linkers(ctx)},
 		section{"GPU runtimes and tools", gpuParts(env)},
-		section{"Cache and settings", append(cacheState(env), settings(ctx, env)...)},
+		section{"Cache and settings", append(cacheState(env, cache), settings(ctx, env)...)},
 	) {
 		faults += s.print(env)
 	}

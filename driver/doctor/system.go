@@ -3,11 +3,14 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 
 	"fatlink/driver/cli"
+	"fatlink/internal/bytesize"
 	"fatlink/internal/toolchain"
+	"fatlink/plans"
 )
 
 func linkers(ctx context.Context) []finding {
@@ -54,9 +57,9 @@ func locate(subject, fix string, patterns ...string) finding {
 	return finding{note, subject, "not found", fix}
 }
 
-func cacheState(env *cli.Env) []finding {
+func cacheState(env *cli.Env, cache *plans.Cache) []finding {
 	const fix = "set FATLINK_CACHE to a folder that you can write"
-	if env.Facts.Dir == "" {
+	if cache == nil {
 		return []finding{{note, "cache", "there is no home folder, so every link starts afresh", fix}}
 	}
 	if !writable(env.Facts.Dir) {
@@ -65,7 +68,10 @@ func cacheState(env *cli.Env) []finding {
 	if env.CacheDir == "" {
 		return []finding{{note, "cache", "off", "unset FATLINK_CACHE to reuse device links"}}
 	}
-	return []finding{{fine, "cache", env.CacheDir, ""}}
+	stats := cache.Stats()
+	text := fmt.Sprintf("%s: %s of %s, %d hits, %d misses",
+		stats.Dir, bytesize.Format(stats.Bytes), bytesize.Format(stats.MaxBytes), stats.Hits, stats.Misses)
+	return []finding{{fine, "cache", text, ""}}
 }
 
 func settings(ctx context.Context, env *cli.Env) []finding {

@@ -25,16 +25,19 @@ func (c *Clang) Jobs(ctx context.Context, args []string) ([][]string, error) {
 }
 
 func (c *Clang) list(ctx context.Context, args []string) (Listing, error) {
-	listing, err := List(ctx, c.Path, args)
+	listing, err := List(ctx, c.Path, args, nil)
 	if err == nil && listing.Failed {
 		err = diag.Errorf(c.Path, "refuses the options %s\n%s", strings.Join(args, " "), strings.Join(listing.Messages, "\n"))
 	}
 	return listing, err
 }
 
-// List runs a compiler with -###. A refused line is a Failed listing, not an error.
-func List(ctx context.Context, compiler string, args []string) (Listing, error) {
-	text, err := exec.CommandContext(ctx, compiler, append([]string{"-###"}, args...)...).CombinedOutput()
+// List runs a compiler with -###, and with further NAME=value settings in its
+// environment. A refused line is a Failed listing, not an error.
+func List(ctx context.Context, compiler string, args, settings []string) (Listing, error) {
+	cmd := exec.CommandContext(ctx, compiler, append([]string{"-###"}, args...)...)
+	cmd.Env = append(cmd.Environ(), settings...)
+	text, err := cmd.CombinedOutput()
 	if ctx.Err() != nil {
 		return Listing{}, ctx.Err()
 	}
