@@ -12,7 +12,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,6 +23,7 @@ import (
 	"fatlink/internal/diag"
 	"fatlink/internal/linkset"
 	"fatlink/internal/parallel"
+	"fatlink/internal/scratch"
 	"fatlink/plans"
 )
 
@@ -202,15 +202,6 @@ func fileName(text string) string {
 
 func writeInputs(ctx context.Context, inputs []backend.Input) error {
 	return parallel.Each(ctx, len(inputs), func(i int) error {
-		file, err := os.Create(inputs[i].Path)
-		if err == nil {
-			_, err = inputs[i].Image.Data.WriteTo(file)
-			err = cmp.Or(err, file.Close())
-		}
-		if err != nil {
-			return diag.File(inputs[i].Image.Data.Name(), "extract its device code", err).
-				WithFix("make room in the temporary folder, or choose another with TMPDIR")
-		}
-		return nil
+		return scratch.Copy(inputs[i].Path, inputs[i].Image.Data)
 	})
 }

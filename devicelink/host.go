@@ -87,3 +87,11 @@ func isSystemLibrary(input linkset.Input) bool {
 	}
 	return false
 }
+
+// OnlyCPU reports whether all of the link's device code is for processors.
+func OnlyCPU(set *linkset.Set) bool {
+	return !slices.ContainsFunc(set.Fat(), func(t *linkset.Taken) bool {
+		images, _ := t.Images() // NewPlan reports the damaged ones
+		return slices.ContainsFunc(images, func(image bundler.Image) bool { return !backend.IsCPU(image.Target) })
+	})
+}

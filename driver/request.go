@@ -17,6 +17,10 @@ type linkRequest struct {
 	// overrides are finished images to register, in place of any device link.
 	overrides      map[bundler.Kind]string
 	emitFatbinOnly bool
+	// allowMissingTargets accepts objects that have no code for one of the link's targets.
+	allowMissingTargets bool
+	// standsInForLinker says that no offloading was asked for, so -r means a plain ld -r.
+	standsInForLinker bool
 
 	dryRun    bool
 	verbose   bool

@@ -58,6 +58,9 @@ func Identify(ctx context.Context, path string, store facts.Store) (*Linker, err
 	return l, ctx.Err()
 }
 
+// None is for a line that is read but never run.
+func None() *Linker { return &Linker{Rules: rulesOf(Unknown, 0)} }
+
 // AtLeast reports whether the linker is of that version or a later one.
 func (l *Linker) AtLeast(major, minor int) bool {
 	return l.Major > major || l.Major == major && l.Minor >= minor

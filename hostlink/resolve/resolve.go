@@ -76,6 +76,9 @@ func Inputs(ctx context.Context, ld *linker.Linker, line *ldline.Line, store fac
 		files: newFiles(ld.Rules.ReadsMembers, store), searched: map[string]bool{},
 	}
 	r.resolver = r
+	if line.IsQuery() { // the linker will open nothing
+		return r.Result, nil
+	}
 	if err := r.files.openAll(ctx, line.Values(ldline.File)); err != nil {
 		return nil, err
 	}
@@ -288,6 +291,9 @@ func (res *Result) Archive(path string) *linkset.Archive {
 
 // Unchanged fails if any input is no longer the file that was read.
 func (res *Result) Unchanged() error { return res.resolver.files.unchanged() }
+
+// SystemDirs are where the target's distribution keeps its libraries.
+func (res *Result) SystemDirs() []string { return res.resolver.systemDirs() }
 
 // Close gives up the inputs' descriptors.
 func (res *Result) Close() { res.resolver.files.close() }

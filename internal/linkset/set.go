@@ -3,6 +3,8 @@
 // that it leaves, and who defines what.
 package linkset
 
+import "strings"
+
 // Input is one file of the link, at one place on the line. Exactly one of the
 // first four fields is set.
 type Input struct {
@@ -95,4 +97,31 @@ func Objects(taken []*Taken) []*Object {
 		objects[i] = t.Object
 	}
 	return objects
+}
+
+// Spelling is the arguments that name the input to a linker. Names have none.
+func (in Input) Spelling() []string {
+	switch {
+	case in.Object != nil:
+		return []string{pathArgument(in.Object.Name())}
+	case in.Shared != nil:
+		return []string{pathArgument(in.Shared.Path)}
+	case in.Archive == nil:
+		return nil
+	case in.Archive.File != nil:
+		return []string{pathArgument(in.Archive.Path)}
+	}
+	args := []string{"--start-lib"}
+	for offset := range int64(len(in.Archive.members)) {
+		args = append(args, pathArgument(in.Archive.members[offset].Name()))
+	}
+	return append(args, "--end-lib")
+}
+
+// pathArgument keeps a path from being read as an option, a response file or a sysroot.
+func pathArgument(path string) string {
+	if strings.IndexAny(path, "-@=$") == 0 {
+		return "./" + path
+	}
+	return path
 }
