@@ -19,6 +19,8 @@ const (
 // programNamed returns what the binary does when it is called by that name.
 func programNamed(name string) program {
 	switch toolOf(name) {
+	case wrapperName:
+		return runWrapper
 	case bundlerName:
 		return containers.Bundler
 	case packagerName, oldPackagerName:

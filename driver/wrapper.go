@@ -12,6 +12,7 @@ import (
 	"fatlink/internal/diag"
 	"fatlink/internal/respfile"
 	"fatlink/internal/toolchain"
+	"fatlink/internal/version"
 )
 
 const wrapperUsage = `usage: clang-linker-wrapper --linker-path=LINKER [OPTION...] LINKER-ARGUMENT...
@@ -33,7 +34,7 @@ func runWrapper(ctx context.Context, env *cli.Env, args []string) error {
 			return err
 		}
 	case slices.Contains(args, "--version"):
-		_, err := fmt.Fprintln(env.Stdout, "clang-linker-wrapper: fatlink", cli.Version)
+		_, err := fmt.Fprintln(env.Stdout, "clang-linker-wrapper: fatlink", version.String())
 		return err
 	case slices.Contains(args, "--help"):
 		_, err := fmt.Fprint(env.Stdout, wrapperUsage)

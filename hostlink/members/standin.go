@@ -109,7 +109,7 @@ func encode(b *elfobj.Builder, inArchive bool, index []string) ([]byte, error) {
 	if _, err := b.WriteTo(&object); err != nil || !inArchive {
 		return object.Bytes(), err
 	}
-	member := ar.NewMember{Name: "stand-in.o", Data: span.List{span.Of(object.Bytes())}, Symbols: index, Object: true}
+	member := ar.NewMember{Name: "stand-in.o", Data: span.Of(object.Bytes()), Symbols: index, Object: true}
 	err := ar.Write(&archive, []ar.NewMember{member})
 	return archive.Bytes(), err
 }
