@@ -43,19 +43,16 @@ func (c Compression) compress(plain span.List) (span.List, error) {
 	if err := header.check(0); err != nil {
 		return nil, err
 	}
-	var stream bytes.Buffer
-	encoder, err := c.encoder(&stream, header.PlainSize)
-	if err != nil {
+	hash := startHasher()
+	stream, err := c.encode(plain, hash)
+	header.Hash = hash.sum()
+	if err := cmp.Or(err, header.check(stream.Size())); err != nil {
 		return nil, err
 	}
-	hash := startHasher()
-	_, err = plain.WriteTo(io.MultiWriter(hash, encoder))
-	err = cmp.Or(err, encoder.Close(), header.check(int64(stream.Len())))
-	header.Hash = hash.sum()
-	if c.Report != nil && err == nil {
-		c.Report(header, header.size()+int64(stream.Len()))
+	if c.Report != nil {
+		c.Report(header, header.size()+stream.Size())
 	}
-	return append(span.Of(header.encode(int64(stream.Len()))), FromBytes("", stream.Bytes())), err
+	return append(span.Of(header.encode(stream.Size())), stream...), nil
 }
 
 func (h CompressedHeader) check(streamSize int64) error {
@@ -75,20 +72,70 @@ func (h CompressedHeader) check(streamSize int64) error {
 // maxWindow is the largest window that zstd's own decoder takes unasked.
 const maxWindow = 128 << 20
 
-func (c Compression) encoder(w io.Writer, size int64) (io.WriteCloser, error) {
-	if c.Method == Zlib {
-		return zlib.NewWriterLevel(w, min(max(cmp.Or(c.Level, 6), zlib.BestSpeed), zlib.BestCompression))
-	}
-	// Code objects for sibling GPUs repeat each other, so the window spans the bundle.
-	window := min(max(1<<bits.Len64(uint64(size)), zstd.MinWindowSize), maxWindow)
-	level := zstd.SpeedBetterCompression
-	if c.Level > 9 {
+// encode compresses plain, and copies it to hash on the way.
+//
+// Code objects for sibling GPUs repeat each other at long range, so the window
+// spans the bundle. The quick encoder's tables remember too little of it when
+// the bundle is large, or when nearly all of it is such repeats. The bounds keep
+// the bundles of rocRAND and rocSPARSE within 5% of the size that LLVM gives.
+func (c Compression) encode(plain span.List, hash io.Writer) (span.List, error) {
+	const (
+		alwaysQuick, neverQuick = 4 << 20, 16 << 20
+		mostlyRepeats           = 12 // to 1
+	)
+	size, level := plain.Size(), zstd.SpeedDefault
+	switch {
+	case c.Method == Zlib:
+		return encodeWith(plain, hash, func(w io.Writer) (io.WriteCloser, error) {
+			return zlib.NewWriterLevel(w, min(max(cmp.Or(c.Level, 6), zlib.BestSpeed), zlib.BestCompression))
+		})
+	case c.Level >= 10:
 		level = zstd.SpeedBestCompression
+	case c.Level > 3 || size > neverQuick:
+		level = zstd.SpeedBetterCompression
 	}
-	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithWindowSize(window), zstd.WithEncoderCRC(false))
+	stream, err := encodeWith(plain, hash, zstdEncoder(level, size))
+	if err == nil && level == zstd.SpeedDefault && size > max(alwaysQuick, mostlyRepeats*stream.Size()) {
+		return encodeWith(plain, io.Discard, zstdEncoder(zstd.SpeedBetterCompression, size))
+	}
+	return stream, err
+}
+
+type newEncoder func(io.Writer) (io.WriteCloser, error)
+
+func encodeWith(plain span.List, hash io.Writer, start newEncoder) (span.List, error) {
+	var stream collector
+	encoder, err := start(&stream)
 	if err != nil {
 		return nil, err
 	}
-	encoder.ResetContentSize(w, size)
-	return encoder, nil
+	_, err = plain.WriteTo(io.MultiWriter(hash, encoder))
+	err = cmp.Or(err, encoder.Close())
+	return span.List(stream), err
+}
+
+// collector keeps what is written to it, without the copying of a buffer that grows.
+type collector span.List
+
+func (c *collector) Write(p []byte) (int, error) {
+	*c = append(*c, FromBytes("", bytes.Clone(p)))
+	return len(p), nil
+}
+
+func zstdEncoder(level zstd.EncoderLevel, size int64) newEncoder {
+	// Half-size blocks follow the changes from code to tables more closely.
+	block := 64 << 10
+	if size > bombSize {
+		block = 32 << 10 // a block takes 4 bytes at least, so this stays within MaxExpansion
+	}
+	window := int(min(max(int64(1)<<bits.Len64(uint64(size)), zstd.MinWindowSize), maxWindow))
+	return func(w io.Writer) (io.WriteCloser, error) {
+		// Blocks have no option of their own: they shrink to the smallest window named.
+		encoder, err := zstd.NewWriter(nil, zstd.WithWindowSize(block), zstd.WithWindowSize(window), zstd.WithEncoderLevel(level),
+			zstd.WithAllLitEntropyCompression(true), zstd.WithEncoderCRC(false), zstd.WithEncoderConcurrency(2))
+		if err == nil {
+			encoder.ResetContentSize(w, size)
+		}
+		return encoder, err
+	}
 }

@@ -23,8 +23,13 @@ import (
 // CompressedMagic opens a compressed bundle.
 const CompressedMagic = "CCOB"
 
-// MaxPlainSize is the most that a compressed bundle may hold.
-const MaxPlainSize = 16 << 30
+// Limits on what a compressed bundle may claim to hold. Code shrinks less than a
+// hundredfold; what shrinks by MaxExpansion and is large is a compression bomb.
+const (
+	MaxPlainSize = 64 << 30
+	MaxExpansion = 10_000
+	bombSize     = 512 << 20
+)
 
 // Method is a compression format.
 type Method uint16
@@ -95,8 +100,8 @@ func readCompressed(data Data) (Bundle, error) {
 		return Bundle{}, err
 	case total <= uint64(h.size()):
 		return Bundle{}, data.Damaged(8, "a total size of %d bytes leaves no room for the stream", total)
-	case plain > MaxPlainSize:
-		return Bundle{}, data.Damaged(8, "the bundle claims to expand to %d bytes; the limit is %d GiB", plain, MaxPlainSize>>30)
+	case plain > MaxPlainSize || plain > bombSize && plain/total > MaxExpansion:
+		return Bundle{}, data.Damaged(8, "%d bytes claim to expand to %d; the limits are %d GiB and %d to 1", total, plain, MaxPlainSize>>30, MaxExpansion)
 	}
 	h.PlainSize, h.Hash = int64(plain), [8]byte(raw[len(raw)-8:])
 	data, err = data.Slice("the compressed bundle", 0, total)

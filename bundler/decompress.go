@@ -6,16 +6,11 @@ import (
 	"compress/zlib"
 	"errors"
 	"io"
+	"strings"
 
 	"github.com/klauspost/compress/zstd"
 
 	"fatlink/internal/diag"
-)
-
-// A bundle is expanded in memory only if it is small, or shrank no more than code does.
-const (
-	MaxExpansion   = 1000
-	smallPlainSize = 32 << 20
 )
 
 // plainReader decompresses a bundle, and reports faults at their place in the file.
@@ -26,20 +21,38 @@ type plainReader struct {
 	decoder io.ReadCloser
 }
 
-func (b Bundle) openPlain() (*plainReader, error) {
+// openPlain starts decompressing. With tableOnly, only the first MiB is sure to decode.
+func (b Bundle) openPlain(tableOnly bool) (r *plainReader, err error) {
 	stream := from(b.Data, b.Compressed.size())
-	r := &plainReader{stream: stream, source: stream.Reader(), method: b.Compressed.Method}
+	r = &plainReader{stream: stream, source: stream.Reader(), method: b.Compressed.Method}
 	if r.method == Zlib {
-		var err error
 		r.decoder, err = zlib.NewReader(r.source)
 		return r, r.explain(err)
 	}
-	decoder, err := zstd.NewReader(r.source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+	var source io.Reader = r.source
+	if tableOnly {
+		source = r.withSmallWindow()
+	}
+	decoder, err := zstd.NewReader(source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 	if err != nil {
 		return nil, err
 	}
 	r.decoder = decoder.IOReadCloser()
 	return r, nil
+}
+
+// withSmallWindow swaps the frame's header for one that asks for 1 MiB. The
+// decoder allocates the whole window first, which would cost a listing of many
+// bundles up to 128 MiB for each.
+func (r *plainReader) withSmallWindow() io.Reader {
+	const smallFrame = "\x28\xb5\x2f\xfd\x00\x50" // RFC 8878, 3.1.1.1
+	var frame zstd.Header
+	head, _ := r.stream.Head(zstd.HeaderMaxSize) // the decoder will meet any fault again
+	if frame.Decode(head) != nil || frame.Skippable || max(frame.WindowSize, frame.FrameContentSize) <= 1<<20 {
+		return r.source
+	}
+	_, _ = r.source.Seek(int64(frame.HeaderSize), io.SeekStart) // it fails only before the start
+	return io.MultiReader(strings.NewReader(smallFrame), r.source)
 }
 
 func (r *plainReader) Read(p []byte) (int, error) {
@@ -62,7 +75,14 @@ func (r *plainReader) explain(err error) error {
 
 // binaryRows decompresses the table of a binary bundle. isText reports a text bundle instead.
 func (b Bundle) binaryRows() (rows []Row, isText bool, err error) {
-	decoder, err := b.openPlain()
+	if rows, isText, err = b.decodeRows(true); err != nil {
+		return b.decodeRows(false)
+	}
+	return rows, isText, nil
+}
+
+func (b Bundle) decodeRows(tableOnly bool) (rows []Row, isText bool, err error) {
+	decoder, err := b.openPlain(tableOnly)
 	if err != nil {
 		return nil, false, err
 	}
@@ -78,7 +98,10 @@ func (b Bundle) binaryRows() (rows []Row, isText bool, err error) {
 		return nil, false, b.Data.Damaged(b.Compressed.size(), "the compressed stream holds no bundle")
 	}
 	// Offsets in messages count from the start of the plain bundle.
-	rows, _, err = readRows(FromBytes(b.Data.Name()+" (decompressed)", nil), plain, b.Compressed.PlainSize)
+	rows, end, err := readRows(FromBytes(b.Data.Name()+" (decompressed)", nil), plain, b.Compressed.PlainSize)
+	if padding := int64(64 << 10); err == nil && b.Compressed.PlainSize-end > padding {
+		err = b.Data.Damaged(8, "the header states %d plain bytes, but the entries end at %d", b.Compressed.PlainSize, end)
+	}
 	return rows, false, err
 }
 
@@ -97,7 +120,7 @@ func (b Bundle) compressedRows() ([]Row, error) {
 // expand passes the plain bundle to use, a chunk at a time, and then checks its
 // size and hash.
 func (b Bundle) expand(use func(offset int64, chunk []byte) error) error {
-	plain, err := b.openPlain()
+	plain, err := b.openPlain(false)
 	if err != nil {
 		return err
 	}
@@ -145,10 +168,12 @@ func (b Bundle) Decompress() (Data, error) {
 	return FromBytes(b.Data.Name(), plain), err
 }
 
+// checkExpansion is the stricter limit for a bundle that is to be held in memory.
 func (b Bundle) checkExpansion() error {
+	const smallSize, maxInMemory = 32 << 20, MaxExpansion / 10
 	size := b.Compressed.PlainSize
-	if size > smallPlainSize && size/b.Data.Size() > MaxExpansion {
-		return diag.Errorf(b.Data.Name(), "%d bytes claim to expand to %d, which passes the limit of %d to 1", b.Data.Size(), size, MaxExpansion).
+	if size > smallSize && size/b.Data.Size() > maxInMemory {
+		return diag.Errorf(b.Data.Name(), "%d bytes claim to expand to %d, which passes the limit of %d to 1", b.Data.Size(), size, maxInMemory).
 			WithFix("if the file is not damaged, take it apart with fatlink unbundle, and bundle it again uncompressed")
 	}
 	return nil

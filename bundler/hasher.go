@@ -12,7 +12,7 @@ type hasher struct {
 
 const (
 	chunkSize  = 128 << 10 // one zstd block
-	chunkCount = 16
+	chunkCount = 8
 )
 
 // startHasher returns a hasher on which the caller must call sum.

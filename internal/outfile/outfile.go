@@ -39,6 +39,7 @@ type File struct {
 	open      *os.File // nil for standard output, and once closed
 	temporary string   // empty when writing directly, and once renamed
 	final     string
+	replaces  bool
 }
 
 // Write makes the file at path from what fill writes.
@@ -70,6 +71,7 @@ func Create(ctx context.Context, path string, options Options) (*File, error) {
 			mode = existing.Mode().Perm()
 		}
 		dir, _ := filepath.Split(final)
+		f.replaces = existing != nil
 		f.final, f.temporary = final, dir+".fatlink-"+strconv.FormatUint(rand.Uint64(), 36)
 		f.open, err = os.OpenFile(f.temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, cmp.Or(mode, 0o666))
 	}
@@ -122,6 +124,9 @@ func (f *File) ReadFrom(r io.Reader) (total int64, err error) {
 	if !limited {
 		return io.Copy(struct{ io.Writer }{f}, r)
 	}
+	if f.temporary != "" {
+		reserve(f.open, rest.N)
+	}
 	for rest.N > 0 {
 		if err := context.Cause(f.ctx); err != nil {
 			return total, err
@@ -151,11 +156,19 @@ func (f *File) Commit() error {
 	if err := cmp.Or(f.Close(), context.Cause(f.ctx)); err != nil || f.temporary == "" {
 		return err
 	}
-	if err := os.Rename(f.temporary, f.final); err != nil {
+	if err := f.rename(); err != nil {
 		return diag.File(f.name, "replace", errors.Unwrap(err))
 	}
 	f.temporary = ""
 	return nil
+}
+
+func (f *File) rename() error {
+	if f.replaces && exchange(f.temporary, f.final) {
+		_ = os.Remove(f.temporary) // the output is in place, whatever becomes of the old one
+		return nil
+	}
+	return os.Rename(f.temporary, f.final)
 }
 
 // Discard removes an output that was not committed.
