@@ -48,6 +48,7 @@ type node struct {
 	waiting    int           // needs that have yet to succeed
 	priority   time.Duration // cost of the longest path that starts here
 	serial     int           // breaks ties of priority
+	hungry     bool          // its command can use many cores
 	state      state
 	lane       int // the slot that it ran in
 	start, end time.Time

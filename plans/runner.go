@@ -50,7 +50,7 @@ type run struct {
 	tokens  func() *jobserver         // nil outside a parallel build
 	joined  atomic.Pointer[jobserver] // what tokens gave, if it was ever asked
 	stdin   func() ([]byte, error)
-	width   atomic.Int32 // how many actions are running, or about to
+	width   atomic.Int32 // how many actions that want many cores are running, or about to
 }
 
 // Run executes the actions, all that they come after, and all that they add.

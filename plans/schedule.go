@@ -29,6 +29,7 @@ type scheduler struct {
 	lanes   []*node // running actions; nil where a slot is free
 	running int
 	settled int
+	hungry  int // among the ready and the running
 
 	workers  errgroup.Group
 	finished chan *node
@@ -105,9 +106,16 @@ func (s *scheduler) register(adder *node, action *Action) *node {
 	}
 	n.raise(0, len(s.graph.nodes))
 	if n.waiting == 0 {
-		s.ready = append(s.ready, n)
+		s.enqueue(n, len(s.ready))
 	}
 	return n
+}
+
+func (s *scheduler) enqueue(n *node, at int) {
+	s.ready = slices.Insert(s.ready, at, n)
+	if n.hungry = n.Command != nil && (n.Command.Heavy || n.Command.ThreadsArg != ""); n.hungry {
+		s.hungry++
+	}
 }
 
 // raise records that a path costing rest follows n. No path is longer than
@@ -136,7 +144,7 @@ func (s *scheduler) startReady(ctx context.Context) {
 		s.ready = nil
 	}
 	wanted := min(s.limit, s.running+len(s.ready))
-	s.shared.width.Store(int32(wanted))
+	s.shared.width.Store(int32(min(s.limit, s.hungry)))
 	for granted := s.slots.resize(wanted); s.running < granted; {
 		last := len(s.ready) - 1
 		s.start(ctx, s.ready[last])
@@ -164,6 +172,9 @@ func (s *scheduler) finish(ctx context.Context, n *node) {
 	s.lanes[n.lane] = nil
 	s.running--
 	s.settled++
+	if n.hungry {
+		s.hungry--
+	}
 	switch {
 	case n.err != nil && ctx.Err() != nil && (errors.Is(n.err, ctx.Err()) || errors.Is(n.err, context.Cause(ctx))):
 		n.state = stopped
@@ -179,7 +190,7 @@ func (s *scheduler) finish(ctx context.Context, n *node) {
 	for _, next := range n.dependents {
 		if next.waiting--; next.waiting == 0 {
 			at, _ := slices.BinarySearchFunc(s.ready, next, byUrgency)
-			s.ready = slices.Insert(s.ready, at, next)
+			s.enqueue(next, at)
 		}
 	}
 	if len(n.added) > 0 {
