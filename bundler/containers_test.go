@@ -1,0 +1,213 @@
+package bundler_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"fatlink/bundler"
+)
+
+func written(write func(io.Writer) error) []byte {
+	var out bytes.Buffer
+	return must(out.Bytes, write(&out))()
+}
+
+// contents reads all that a file holds, by every route.
+func contents(file []byte) (all []string, err error) {
+	data := bundler.FromBytes("file", file)
+	containers, err := bundler.Containers(data, bundler.AnyComment)
+	for _, c := range containers {
+		for i := 0; i < len(c.IDs) && err == nil; i++ {
+			var payloads []bundler.Payload
+			payloads, err = c.Payloads(i)
+			for _, payload := range payloads {
+				var out strings.Builder
+				_, writeErr := payload.WriteTo(&out)
+				all, err = append(all, c.IDs[i]+"="+out.String()), errors.Join(err, writeErr)
+			}
+		}
+	}
+	binaries, offloadErr := bundler.OffloadBinaries(data)
+	for _, container := range binaries {
+		for _, entry := range container.Entries {
+			all = append(all, entry.Value("id")+"="+text(entry.Data))
+		}
+	}
+	return all, errors.Join(err, offloadErr)
+}
+
+// everyForm writes the entries in each container that needs no host object.
+func everyForm(entries []bundler.Entry, align int64) map[string][]byte {
+	forms := map[string][]byte{}
+	add := func(name string, compression *bundler.Compression) {
+		forms["binary"+name] = written(func(w io.Writer) error {
+			return bundler.WriteBundle(w, entries, bundler.WriteOptions{Align: align, Compression: compression})
+		})
+		forms["text"+name] = written(func(w io.Writer) error { return bundler.WriteText(w, entries, bundler.Hash, compression) })
+	}
+	add("", nil)
+	add(" zlib 1", &bundler.Compression{Version: 1, Method: bundler.Zlib})
+	for llvm := 18; llvm <= 22; llvm += 2 {
+		add(fmt.Sprint(" for LLVM ", llvm), bundler.NewCompression(llvm))
+	}
+	var images []bundler.OffloadEntry
+	for _, entry := range entries {
+		images = append(images, bundler.OffloadEntry{Properties: []bundler.Property{{Key: "id", Value: entry.ID}}, Data: entry.Data})
+	}
+	for version := 1; version <= 2; version++ {
+		forms[fmt.Sprint("offload ", version)] = written(func(w io.Writer) error { return bundler.WriteOffloadBinary(w, images, version) })
+	}
+	return forms
+}
+
+func entry(id, payload string) bundler.Entry {
+	return bundler.Entry{ID: id, Data: bundler.FromBytes("", []byte(payload))}
+}
+
+func TestRoundTrips(t *testing.T) {
+	for seed := range 8 {
+		var entries []bundler.Entry
+		var want []string
+		for i, payload := range rapid.SliceOfN(rapid.String(), 1, 5).Example(seed) {
+			id, payload := fmt.Sprint("hip-", amd, "--gfx", i, strings.Repeat("0", 50*seed)), strings.Repeat(payload, 1<<(2*seed))
+			entries, want = append(entries, entry(id, payload)), append(want, id+"="+payload)
+		}
+		for name, file := range everyForm(entries, 1<<seed) {
+			if got, err := contents(file); err != nil || !cmp.Equal(got, want) {
+				t.Errorf("seed %d, %s: %d entries of %d, error %v", seed, name, len(got), len(want), err)
+			}
+		}
+	}
+}
+
+func TestATruncatedFileIsAnErrorWithItsOffset(t *testing.T) {
+	forms := everyForm([]bundler.Entry{entry("hip-"+amd+"--gfx90a", "some device code")}, 8)
+	forms["fat object"] = must(sample("sized-a.o").Bytes())
+	for name, file := range forms {
+		first, last := 4, len(file)-1
+		if name == "text" { // until its first marker it is any text, and the END line's ID does not count
+			first, last = bytes.Index(file, []byte("hip")), bytes.LastIndex(file, []byte(" hip"))
+		}
+		for size := first; size <= last; size++ {
+			if _, err := contents(file[:size]); err == nil || !strings.Contains(err.Error(), "damaged at offset") {
+				t.Errorf("%s cut to %d of %d bytes: %v", name, size, len(file), err)
+			}
+		}
+	}
+}
+
+func TestDeclaredSizesAreChecked(t *testing.T) {
+	forms := everyForm([]bundler.Entry{entry("hip-"+amd+"--gfx90a", "some device code")}, 1)
+	for name, offsets := range map[string][]int{
+		"binary": {24, 32, 40, 48}, "binary for LLVM 22": {8, 16, 24}, "offload 1": {8, 16, 40, 48, 56, 64, 72, 80}, "offload 2": {24, 88},
+	} {
+		for _, offset := range offsets {
+			for _, value := range []uint64{5000, 1 << 20, 1 << 32, 1 << 40, 1<<64 - 1} {
+				file := bytes.Clone(forms[name])
+				binary.LittleEndian.PutUint64(file[offset:], value)
+				if _, err := contents(file); err == nil {
+					t.Errorf("%s with %d at offset %d was accepted", name, value, offset)
+				}
+			}
+		}
+	}
+}
+
+func TestABombIsNotHeldInMemory(t *testing.T) {
+	zeros := bundler.Entry{ID: "hip-" + amd + "--gfx90a", Data: bundler.FromBytes("", make([]byte, 40<<20))}
+	bomb := written(func(w io.Writer) error {
+		return bundler.WriteBundle(w, []bundler.Entry{zeros}, bundler.WriteOptions{Compression: bundler.NewCompression(0)})
+	})
+	if _, err := bundler.Images(bundler.FromBytes("bomb", bomb)); err == nil || !strings.Contains(err.Error(), "limit") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTextBundlesAsEditorsSaveThem(t *testing.T) {
+	inner := everyForm([]bundler.Entry{entry("inner", "nested\n")}, 1)["text"]
+	long := strings.Repeat("x", 64<<10) + "# " + bundler.Magic + "__END__ in the middle of a line"
+	clean := string(everyForm([]bundler.Entry{entry("a", "one\ntwo\n"), entry("b", ""), entry("c", string(inner)), entry("d", long)}, 1)["text"])
+	want := []string{"a=one\ntwo\n", "b=", "c=" + string(inner), "d=" + long}
+	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
+	for name, file := range map[string]string{
+		"clean": clean, "CRLF": crlf, "BOM": "\ufeff" + clean, "trimmed": "\ufeff" + strings.TrimSpace(crlf),
+	} {
+		if got, err := contents([]byte(file)); err != nil || !cmp.Equal(got, want) {
+			t.Errorf("%s: got %.40q, error %v", name, got, err)
+		}
+	}
+}
+
+// sparse writes zeros as holes.
+type sparse struct{ *os.File }
+
+func (s sparse) ReadFrom(r io.Reader) (int64, error) {
+	size := r.(*io.LimitedReader).N
+	_, err := s.Seek(size, io.SeekCurrent)
+	return size, err
+}
+
+func TestOffsetsPast4GiB(t *testing.T) {
+	dir := t.TempDir()
+	huge, out := must(os.Create(filepath.Join(dir, "huge"))), must(os.Create(filepath.Join(dir, "bundle")))
+	defer huge.Close()
+	defer out.Close()
+	must(0, huge.Truncate(5<<30))
+	entries := []bundler.Entry{{ID: "huge", Data: must(bundler.Open(huge.Name()))}, entry("last", "after it")}
+	must(0, bundler.WriteBundle(sparse{out}, entries, bundler.WriteOptions{}))
+	got := must(must(bundler.ReadBundle(must(bundler.Open(out.Name())))).Entries())
+	if got[0].Data.Size() != 5<<30 || text(got[1].Data) != "after it" {
+		t.Errorf("got %d bytes and %q", got[0].Data.Size(), text(got[1].Data))
+	}
+}
+
+func TestBothNumbersMeanHIP(t *testing.T) {
+	want := bundler.Image{Kind: bundler.HIP, Target: bundler.NewTarget(amd, "gfx90a"), Format: bundler.Object, Features: "+xnack", Data: entry("", "odd").Data}
+	for llvm, number := range map[int]byte{19: 3, 22: 4} {
+		header, padding := bundler.OffloadBinaryHeader(want, llvm)
+		file := append(append(header, "odd"...), make([]byte, padding)...)
+		images := must(bundler.Images(bundler.FromBytes("", append(file, file...))))
+		if file[34] != number || len(images) != 2 || !cmp.Equal(images[1], want, cmp.Transformer("text", text)) {
+			t.Errorf("LLVM %d: kind %d, images %v", llvm, file[34], images)
+		}
+	}
+}
+
+func FuzzContainers(f *testing.F) {
+	for _, file := range everyForm([]bundler.Entry{entry("host-x86_64-unknown-linux", ""), entry("hip-"+amd+"--gfx90a", "code")}, 4) {
+		f.Add(file)
+	}
+	for _, name := range []string{"sized-a.o", "sized-mixed.o", "intel-abc.o"} {
+		f.Add(must(sample(name).Bytes()))
+	}
+	f.Fuzz(func(t *testing.T, file []byte) {
+		_, err := contents(file)
+		_, imagesErr := bundler.Images(bundler.FromBytes("file", file))
+		for _, err := range []error{err, imagesErr} {
+			if err != nil && !strings.HasPrefix(err.Error(), "file") {
+				t.Errorf("the error does not name the file: %v", err)
+			}
+		}
+	})
+}
+
+func FuzzParseID(f *testing.F) {
+	for _, id := range []string{"hip-" + amd + "-gfx90a:xnack-:sramecc+", "host-x86_64-unknown-linux--", "-", "a-:"} {
+		f.Add(id)
+	}
+	f.Fuzz(func(t *testing.T, stored string) {
+		if id := bundler.ParseID(stored); id.Match([]string{"", stored}, bundler.MatchOptions{}) != 1 {
+			t.Errorf("%q does not serve a request for itself", stored)
+		}
+	})
+}
