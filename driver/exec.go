@@ -41,7 +41,7 @@ func execTool(ctx context.Context, env *cli.Env, path string, argv []string) err
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if env.OwnsProcess() {
+	if env.MayExec() {
 		replaceProcess(path, argv)
 	}
 	return runTool(ctx, env, path, argv)

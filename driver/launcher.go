@@ -22,6 +22,8 @@ type compilerCommand struct {
 	path   string
 	args   []string
 	line   compilerLine
+
+	isClang bool // and no wrapper around it
 }
 
 // family is as much as a compiler's name says about the options that it takes.
@@ -69,15 +71,22 @@ func parseCompilerCommand(words []string) (*compilerCommand, error) {
 		}
 		c.prefix = append(c.prefix, path)
 	}
-	if i := slices.Index(c.args, dryRunFlag); i >= 0 && (i == 0 || !takesNextWord(c.args[i-1])) {
+	i := slices.Index(c.args, dryRunFlag)
+	if i >= 0 && (i == 0 || !takesNextWord(c.args[i-1])) && toolOf(filepath.Base(c.name)) != standInName {
 		c.args[i] = "-Wl," + dryRunFlag
 	}
+	c.isClang = familyOf(c.name) == clangFamily
 	var err error
 	c.line, err = parseCompilerLine(c.args)
 	return &c, err
 }
 
 func (c *compilerCommand) run(ctx context.Context, env *cli.Env) error {
+	if toolOf(filepath.Base(c.name)) == standInName { // fatlink ld -r ...
+		return belowCompiler(func(ctx context.Context, env *cli.Env, args []string) error {
+			return linkWith(ctx, env, c.path, args)
+		})(ctx, env, c.args)
+	}
 	if c.line.onlyAsks() || familyOf(c.name) == gccFamily && !c.line.links() {
 		return c.start(ctx, env, execTool, c.args)
 	}
@@ -90,7 +99,22 @@ type starter func(ctx context.Context, env *cli.Env, path string, argv []string)
 
 // runIn runs the command, with temp for whatever files that needs.
 func (c *compilerCommand) runIn(ctx context.Context, env *cli.Env, temp *tempdir.Dir) error {
-	hook, err := launcherHook(env, temp)
+	caller := ""
+	if c.isClang {
+		caller = c.path
+	}
+	if err := os.Setenv(toolchain.CallerVariable, caller); err != nil {
+		return err
+	}
+	if c.mayLinkOffloadItself(ctx, env) {
+		if done, err := c.takeOver(ctx, env, temp); done || err != nil {
+			return err
+		}
+	}
+	hook, err := privateHook(env, temp, "launcher", append(linkerNames(), hookNames()...))
+	if err == nil && c.hasFixedLinker(ctx, env, hook) {
+		hook, err = privateHook(env, temp, "collect2", []string{collectName, standInName})
+	}
 	if err != nil {
 		return err
 	}
@@ -100,13 +124,22 @@ func (c *compilerCommand) runIn(ctx context.Context, env *cli.Env, temp *tempdir
 	return c.runWithHook(ctx, env, execTool, hook)
 }
 
-// launcherHook returns a folder with every name that fatlink answers to.
-func launcherHook(env *cli.Env, temp *tempdir.Dir) (string, error) {
-	names := append(linkerNames(), hookNames()...)
-	if hook, ok := cachedHook(env, "launcher", names); ok {
+// hasFixedLinker reports whether the compiler is a gcc that was configured
+// --with-ld, as Spack's are, and so would not look for ld in the hook folder.
+func (c *compilerCommand) hasFixedLinker(ctx context.Context, env *cli.Env, hook string) bool {
+	if familyOf(c.name) != gccFamily {
+		return false
+	}
+	path, err := toolchain.ProgramPath(ctx, env.Facts, c.path, []string{c.name, "-B" + hook + "/"}, "ld")
+	return err == nil && !isStandIn(path)
+}
+
+// privateHook returns a folder in which fatlink answers to the names.
+func privateHook(env *cli.Env, temp *tempdir.Dir, kind string, names []string) (string, error) {
+	if hook, ok := cachedHook(env, kind, names); ok {
 		return hook, nil
 	}
-	hook, err := temp.Sub("hook")
+	hook, err := temp.Sub(kind)
 	if err != nil {
 		return "", err
 	}
@@ -118,21 +151,12 @@ func (c *compilerCommand) runWithHook(ctx context.Context, env *cli.Env, start s
 	if c.line.links() {
 		args = appendOptions(args, c.linkerOverride(hook)...)
 	}
-	settings := map[string]string{toolchain.CallerVariable: ""}
-	switch familyOf(c.name) {
-	case clangFamily:
-		settings[toolchain.CallerVariable] = c.path
-		fallthrough
-	case gccFamily:
-		args = append([]string{"-B" + hook + "/"}, args...) // first, to win over the user's
-	default:
-		// This reaches gcc or clang through any wrapper, and cannot be refused.
-		settings["COMPILER_PATH"] = strings.TrimSuffix(hook+":"+env.Getenv("COMPILER_PATH"), ":")
+	if familyOf(c.name) != otherFamily {
+		return c.start(ctx, env, start, append([]string{"-B" + hook + "/"}, args...)) // first, to win over the user's
 	}
-	for name, value := range settings {
-		if err := os.Setenv(name, value); err != nil {
-			return err
-		}
+	// This reaches gcc or clang through any wrapper, and cannot be refused.
+	if err := os.Setenv("COMPILER_PATH", strings.TrimSuffix(hook+":"+env.Getenv("COMPILER_PATH"), ":")); err != nil {
+		return err
 	}
 	return c.start(ctx, env, start, args)
 }

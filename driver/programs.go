@@ -14,18 +14,24 @@ const (
 	packagerName    = "llvm-offload-binary"
 	oldPackagerName = "clang-offload-packager"
 	standInName     = "ld.fatlink" // for ld, and for no particular one
+	collectName     = "collect2"   // through which gcc runs ld
 )
 
 // programNamed returns what the binary does when it is called by that name.
 func programNamed(name string) program {
 	switch toolOf(name) {
-	case wrapperName:
-		return runWrapper
 	case bundlerName:
 		return containers.Bundler
 	case packagerName, oldPackagerName:
 		return containers.Packager
+	case wrapperName:
+		return belowCompiler(runWrapper)
+	case standInName:
+		return belowCompiler(standIn(name))
 	default:
+		if name == collectName {
+			return belowCompiler(runCollect)
+		}
 		return runFatlink
 	}
 }

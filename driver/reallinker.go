@@ -30,14 +30,20 @@ func realLinker(ctx context.Context, env *cli.Env, path string) (string, error) 
 
 // linkerBehind finds the linker that the stand-in of that name hides.
 func linkerBehind(ctx context.Context, env *cli.Env, name string) (string, error) {
-	if name == standInName {
-		name = cmp.Or(env.Linker, "ld")
-	}
+	name = hiddenLinker(env, name)
 	driver, ok := toolchain.CallingDriver()
 	if !ok {
 		return gccLinker(env, name)
 	}
 	return clangLinker(ctx, env, driver.Path, driver.Args(), name)
+}
+
+// hiddenLinker is the name or path of the linker that a stand-in's name stands for.
+func hiddenLinker(env *cli.Env, name string) string {
+	if name == standInName || toolOf(name) != standInName {
+		return cmp.Or(env.Linker, "ld")
+	}
+	return name
 }
 
 // clangLinker asks the clang that was run as argv which linker it has for name.

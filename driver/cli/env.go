@@ -36,11 +36,13 @@ type Env struct {
 	// Plan is tree, json or dot while fatlink plan runs a link, which then
 	// prints its graph in that form and writes nothing.
 	Plan string
+	// MustReturn is set by a caller that has files to remove afterwards.
+	MustReturn bool
 }
 
-// OwnsProcess reports whether the streams are the process's own.
-func (e *Env) OwnsProcess() bool {
-	return e.Stdin == os.Stdin && e.Stdout == os.Stdout && e.Stderr == os.Stderr
+// MayExec reports whether the process may be replaced by another program.
+func (e *Env) MayExec() bool {
+	return !e.MustReturn && e.Stdin == os.Stdin && e.Stdout == os.Stdout && e.Stderr == os.Stderr
 }
 
 // Load fills in the settings through Getenv, and reports every bad one.
