@@ -136,3 +136,14 @@ func (r *Result) finish(features, frozen Features) {
 	r.Note = noteOf(final).withFeatures(features)
 	r.Subsections = slices.DeleteFunc(final, func(sub Subsection) bool { return len(sub.Attributes) == 0 })
 }
+
+// revised returns the result as it is when the output gets that note instead.
+func (r *Result) revised(note Note, frozen Features) *Result {
+	revised := &Result{merged: r.merged, attributed: r.attributed}
+	if note.HasPAuth && !r.Note.HasPAuth {
+		revised.merged = r.merged.with(note.PAuth.subsection())
+	}
+	revised.finish(note.Features, frozen)
+	revised.Note = note
+	return revised
+}

@@ -1,0 +1,213 @@
+package bounds
+
+import (
+	"context"
+	"debug/elf"
+	"errors"
+	"strings"
+
+	"fatlink/hostlink/linker"
+	"fatlink/internal/diag"
+	"fatlink/internal/elfobj"
+	"fatlink/internal/span"
+)
+
+// maxLinks is far above the two or three that it takes. Alignments only grow, so
+// a further link is needed only when a range's ends or its alignment change.
+const maxLinks = 10
+
+// Changes are what one run of the linker has beyond the user's line.
+type Changes struct {
+	Scripts map[int]string // new text for some of the Request's Scripts
+	Script  string         // one more for -T, at the end of the line
+	Object  span.List      // one more object, after all others
+	Args    []string
+}
+
+// Script is a linker script that the line names with -T.
+type Script struct {
+	Name, Text string
+}
+
+// Request is a link whose ranges must be precise.
+type Request struct {
+	Format  Format
+	Code    Code // of all the objects
+	Flavor  linker.Flavor
+	Objects []Object
+	Scripts []Script
+	Output  string
+
+	// Run links, and leaves Output as it will be delivered.
+	Run func(context.Context, Changes) error
+	// Verbose returns what GNU ld prints for --verbose with the line's options.
+	Verbose func(context.Context) (string, error)
+}
+
+// padder carries what is learnt from one link to the next.
+type padder struct {
+	*Request
+	references *references
+	scripts    []*script // the user's, and then GNU ld's own once it is needed
+	scope      scope
+	unpadded   *image // the first link, of which only the tables can still be read
+	dynamic    []elfobj.DynamicEntry
+	note       []elfobj.Property
+	needs      map[string]need // by section
+}
+
+// Link runs the linker until every range is precise. An output that is precise
+// at once costs one run. After an error, the caller must remove the output.
+func Link(ctx context.Context, request *Request) error {
+	p := &padder{
+		Request: request, references: referencesOf(request.Objects), needs: map[string]need{},
+		scope: scope{Format: request.Format.Name, PCC: request.Code.HasPCC(), Sections: map[string]string{}},
+	}
+	var changes Changes
+	for links := 1; ; links++ {
+		if err := p.Run(ctx, changes); err != nil {
+			if links > 1 && ctx.Err() == nil {
+				err = errors.Join(err, p.impossible(p.unpadded, "the link fails once it is padded"))
+			}
+			return err
+		}
+		next, err := p.examine(ctx, links)
+		if next == nil {
+			return err
+		}
+		changes = *next
+	}
+}
+
+// examine measures the output. It completes a precise one, or returns what to try next.
+func (p *padder) examine(ctx context.Context, links int) (*Changes, error) {
+	data, err := span.Open(p.Output)
+	if err != nil {
+		return nil, err
+	}
+	defer data.Close()
+	file, err := elfobj.Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	m, err := readImage(file)
+	if err != nil {
+		return nil, err
+	}
+	if links == 1 {
+		if err := p.remember(m); err != nil {
+			return nil, err
+		}
+	}
+	if err := p.widenScope(m); err != nil {
+		return nil, err
+	}
+	ranges, err := m.measure(p.scope)
+	switch {
+	case err != nil:
+		return nil, err
+	case allAre(ranges, Range.laidOut):
+		return nil, p.complete(m, ranges)
+	case !p.raiseNeeds(ranges) || links == maxLinks:
+		return nil, p.impossible(m, p.Flavor.String()+" did not lay it out as asked")
+	}
+	return p.changes(ctx, m)
+}
+
+func (p *padder) remember(first *image) (err error) {
+	p.unpadded = first
+	for _, s := range p.Scripts {
+		parsed, err := parseScript(s)
+		if err != nil {
+			return err
+		}
+		p.scripts = append(p.scripts, parsed)
+	}
+	if p.note, err = first.Properties(); err != nil {
+		return err
+	}
+	p.dynamic, err = first.Dynamic()
+	return err
+}
+
+// widenScope adds the sections that the objects' references span in this layout.
+// Sections that abut can differ from link to link.
+func (p *padder) widenScope(m *image) error {
+	placed := m.placements(p.scripts[:len(p.Scripts)])
+	for _, name := range p.references.undefined() {
+		sections := m.spannedBy(name, placed[name])
+		if len(sections) == 0 {
+			continue
+		}
+		used, err := p.references.uses(name)
+		if err != nil {
+			return err
+		}
+		if used {
+			p.scope.include(name, sections)
+		}
+	}
+	return nil
+}
+
+// need is what a section must be given.
+type need struct {
+	start uint64 // the alignment of its address
+	end   uint64 // that of its end, by padding
+}
+
+// raiseNeeds reports whether it asks for anything new. It covers the ranges that
+// are precise by luck too, because they are about to move.
+func (p *padder) raiseNeeds(ranges []Range) (raised bool) {
+	raise := func(s *elfobj.Section, n need) {
+		old := p.needs[s.Name]
+		if n = (need{max(old.start, n.start), max(old.end, n.end)}); n != old {
+			p.needs[s.Name], raised = n, true
+		}
+	}
+	for _, r := range ranges {
+		if r.Align == 1 {
+			continue
+		}
+		raise(r.first, need{start: r.Align})
+		if (r.PCC || r.Padding > 0) && p.canPad(r.last) {
+			raise(r.last, need{end: r.Align})
+		}
+	}
+	return raised
+}
+
+// canPad is false where the padding would be read as more records.
+func (p *padder) canPad(s *elfobj.Section) bool {
+	if s.Type == elf.SHT_NOTE || s.HoldsRelocations() {
+		return false
+	}
+	for _, script := range p.scripts[:len(p.Scripts)] {
+		if script.exportsSize(s.Name, p.references) {
+			return false
+		}
+	}
+	return true
+}
+
+// impossible names every range of a layout that is not precise.
+func (p *padder) impossible(m *image, reason string) error {
+	ranges, err := m.measure(p.scope)
+	if err != nil {
+		return err
+	}
+	var lines strings.Builder
+	for _, r := range ranges {
+		if !r.Precise() {
+			lines.WriteString("\n  " + r.Name() + " lacks " + r.Lacks())
+		}
+	}
+	return diag.Errorf(p.Output, "cannot make every range precise for %s, as %s:%s", p.Format.Name, reason, &lines).WithFix("%s", p.remedy())
+}
+
+func (p *padder) remedy() string {
+	if p.Flavor != linker.GNU && p.Flavor != linker.LLD {
+		return "link with GNU ld or lld, which can pad the sections that they make themselves"
+	}
+	return "give these sections no fixed address, mark an array's end with a symbol and not with SIZEOF, or align and pad them in the linker script"
+}
