@@ -21,6 +21,8 @@ type commands struct {
 	Hook hookCmd `cmd:"" group:"Linking" help:"Make a folder of links for clang's -B, and print it."`
 	Plan planCmd `cmd:"" group:"Linking" help:"Show what a link would do, and why, without doing it."`
 
+	Bounds boundsCmd `cmd:"" group:"Linking" help:"Check that CHERI capabilities can bound a linked file's ranges exactly."`
+
 	Bundle containers.BundleCmd `cmd:"" group:"Containers" help:"Join one file for each target into a container."`
 
 	Cache      cacheCmd      `cmd:"" group:"Set-up" help:"Show the cache's statistics, or clean it."`

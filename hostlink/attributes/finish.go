@@ -46,7 +46,7 @@ func (p *Plan) Finish(output *elfobj.File, w io.WriterAt) (Diagnostics, error) {
 	case p.link.Relocatable:
 		put(editor, wantedNote, holdsProperties)
 	case home.section != nil:
-		if err := home.overwrite(editor, w, wantedNote); err != nil {
+		if err := home.overwrite(editor, wantedNote); err != nil {
 			return nil, err
 		}
 	}
@@ -159,7 +159,7 @@ func (h *noteHome) fits(wanted, linked Note, hasPlaceholders bool) bool {
 }
 
 // overwrite puts a note that is no larger in place of the present one.
-func (h *noteHome) overwrite(editor *elfobj.Editor, w io.WriterAt, wanted elfobj.NewSection) error {
+func (h *noteHome) overwrite(editor *elfobj.Editor, wanted elfobj.NewSection) error {
 	var contents bytes.Buffer
 	if _, err := wanted.Contents.WriteTo(&contents); err != nil {
 		return err
@@ -172,9 +172,7 @@ func (h *noteHome) overwrite(editor *elfobj.Editor, w io.WriterAt, wanted elfobj
 		return h.file.Data.Damaged(int64(h.section.Offset), "the linker left %d bytes for a note of %d", h.section.Size, size)
 	}
 	contents.Write(h.filler(h.section.Size - size))
-	if _, err := w.WriteAt(contents.Bytes(), int64(h.section.Offset)); err != nil {
-		return err
-	}
+	editor.Overwrite(h.section.Offset, contents.Bytes())
 	header := editor.Header(h.section)
 	header.Name, header.Size = elfobj.PropertySection, size
 
@@ -191,9 +189,7 @@ func (h *noteHome) overwrite(editor *elfobj.Editor, w io.WriterAt, wanted elfobj
 		if s.FileSize, s.MemSize = size, size; size == 0 {
 			s = elfobj.Segment{Type: elf.PT_NULL}
 		}
-		if err := h.file.OverwriteSegment(w, i, s); err != nil {
-			return err
-		}
+		editor.SetSegment(i, s)
 	}
 	return nil
 }

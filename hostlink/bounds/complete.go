@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"debug/elf"
 	"encoding/json"
-	"io"
+	"errors"
 	"maps"
 	"os"
 	"slices"
@@ -19,15 +19,36 @@ func (p *padder) complete(m *image, ranges []Range) error {
 	if err := p.checkArrays(m); err != nil {
 		return err
 	}
-	output, err := os.OpenFile(p.Output, os.O_WRONLY, 0)
-	if err != nil {
-		return diag.File(p.Output, "open", err)
+	if len(p.needs) == 0 && allAre(ranges, Range.Precise) && allAre(ranges, Range.recorded) && m.passesAudit() {
+		return nil
 	}
-	defer output.Close()
-	if err := cmp.Or(p.restoreArraySizes(m, output), p.alignLoading(m, ranges, output), p.editHeaders(m, ranges, output)); err != nil {
+	editor := m.Edit()
+	record, err := json.Marshal(p.scope)
+	if err := cmp.Or(err, p.restoreArraySizes(m, editor), p.alignLoading(m, ranges, editor)); err != nil {
 		return err
 	}
-	return output.Close()
+	editor.Add(elfobj.NewSection{Name: recordSection, Type: elf.SHT_PROGBITS, Contents: span.Of(record)})
+	for _, r := range ranges {
+		if !r.recorded() {
+			header := editor.Header(r.first)
+			header.Align = max(header.Align, r.Align)
+		}
+	}
+	output, err := os.OpenFile(p.Output, os.O_WRONLY, 0)
+	if err == nil {
+		err = errors.Join(editor.ApplyInPlace(output), output.Close())
+	}
+	if err != nil {
+		return diag.File(p.Output, "write", err)
+	}
+	return nil
+}
+
+// recorded reports whether the first section's header asks for the alignment. It
+// must even where the address happens to fit, for any tool that moves the section.
+// A note's header cannot, since there the alignment decides how notes are parsed.
+func (r Range) recorded() bool {
+	return r.Align <= max(r.first.Align, 1) || r.first.Type == elf.SHT_NOTE
 }
 
 // checkArrays makes sure that no array has gained or lost an entry: its section has
@@ -60,7 +81,7 @@ func (p *padder) checkArrays(m *image) error {
 
 // restoreArraySizes stops the loader from calling padding as constructors. Linkers
 // give it the size of the whole section.
-func (p *padder) restoreArraySizes(m *image, w io.WriterAt) error {
+func (p *padder) restoreArraySizes(m *image, editor *elfobj.Editor) error {
 	entries, err := m.Dynamic()
 	if err != nil {
 		return err
@@ -69,13 +90,9 @@ func (p *padder) restoreArraySizes(m *image, w io.WriterAt) error {
 		if entry.Tag != elf.DT_PREINIT_ARRAYSZ && entry.Tag != elf.DT_INIT_ARRAYSZ && entry.Tag != elf.DT_FINI_ARRAYSZ {
 			continue
 		}
-		i := slices.IndexFunc(p.dynamic, func(was elfobj.DynamicEntry) bool { return was.Tag == entry.Tag })
-		if i < 0 || p.dynamic[i].Value == entry.Value {
-			continue
-		}
-		entry.Value = p.dynamic[i].Value
-		if err := m.OverwriteDynamic(w, entry); err != nil {
-			return diag.File(p.Output, "write", err)
+		if i := slices.IndexFunc(p.dynamic, func(was elfobj.DynamicEntry) bool { return was.Tag == entry.Tag }); i >= 0 {
+			entry.Value = p.dynamic[i].Value
+			editor.SetDynamic(entry)
 		}
 	}
 	return nil
@@ -83,7 +100,7 @@ func (p *padder) restoreArraySizes(m *image, w io.WriterAt) error {
 
 // alignLoading asks the loader for a base address that keeps every range aligned.
 // Loaders go by the largest alignment of any segment.
-func (p *padder) alignLoading(m *image, ranges []Range, w io.WriterAt) error {
+func (p *padder) alignLoading(m *image, ranges []Range, editor *elfobj.Editor) error {
 	if allAre(ranges, Range.Precise) {
 		return nil
 	}
@@ -91,32 +108,11 @@ func (p *padder) alignLoading(m *image, ranges []Range, w io.WriterAt) error {
 	for i, s := range m.segments {
 		if s.Type == elf.PT_LOAD && (s.Addr-s.Offset)%align == 0 {
 			s.Align = align
-			return m.OverwriteSegment(w, i, s)
+			editor.SetSegment(i, s)
+			return nil
 		}
 	}
 	return p.impossible(m, "no segment can be aligned enough")
-}
-
-// editHeaders records each alignment, even where the address happened to fit, so
-// that a tool that moves the section keeps it exact.
-func (p *padder) editHeaders(m *image, ranges []Range, w io.WriterAt) error {
-	editor := m.Edit()
-	edited := false
-	for _, r := range ranges {
-		if r.first.Align < r.Align && r.Align > 1 && r.first.Type != elf.SHT_NOTE {
-			header := editor.Header(r.first)
-			header.Align, edited = max(header.Align, r.Align), true
-		}
-	}
-	if edited || len(p.needs) > 0 || !m.passesAudit() {
-		record, err := json.Marshal(p.scope)
-		if err != nil {
-			return err
-		}
-		editor.Add(elfobj.NewSection{Name: recordSection, Type: elf.SHT_PROGBITS, Contents: span.Of(record)})
-		return editor.ApplyInPlace(w)
-	}
-	return nil
 }
 
 // passesAudit reports whether the file needs no record of its scope.
