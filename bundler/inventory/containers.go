@@ -1,0 +1,127 @@
+package inventory
+
+import (
+	"cmp"
+
+	"fatlink/bundler"
+	"fatlink/bundler/fatbin"
+)
+
+const headSize = 64
+
+// HasMagic reports whether head is the start of a container that Scan reads.
+func HasMagic(head []byte) bool {
+	return bundler.HasBundleMagic(head) || bundler.HasOffloadMagic(head) || fatbin.HasMagic(head)
+}
+
+// Scan lists the binary containers that lie end to end in data.
+func Scan(data bundler.Data) ([]Container, error) {
+	return bundler.EndToEnd(data, func(rest bundler.Data) (Container, int64, error) {
+		c, err := first(rest)
+		return c, c.Data.Size(), err
+	})
+}
+
+// scanStart is Scan for data in which the containers are followed by other things.
+func scanStart(data bundler.Data) ([]Container, error) {
+	containers, err := bundler.EndToEnd(data, func(rest bundler.Data) (Container, int64, error) {
+		if head, err := rest.Head(headSize); err != nil || !HasMagic(head) {
+			return Container{}, rest.Size(), err
+		}
+		c, err := first(rest)
+		return c, c.Data.Size(), err
+	})
+	if last := len(containers) - 1; last >= 0 && containers[last].Type == "" {
+		containers = containers[:last]
+	}
+	return containers, err
+}
+
+func first(data bundler.Data) (Container, error) {
+	head, err := data.Head(headSize)
+	switch {
+	case err != nil:
+		return Container{}, err
+	case bundler.HasOffloadMagic(head):
+		binary, err := bundler.ReadOffloadBinary(data)
+		return ofOffloadBinary(binary), err
+	case fatbin.HasMagic(head):
+		binary, err := fatbin.Read(data)
+		return ofFatbin(binary), err
+	case bundler.HasBundleMagic(head):
+		bundle, err := bundler.FirstContainer(data)
+		if err != nil {
+			return Container{}, err
+		}
+		return ofBundle(bundle, Bundle)
+	}
+	return Container{}, data.Damaged(0, "no bundle, OffloadBinary or CUDA fat binary starts here")
+}
+
+func imageOf(kind bundler.Kind, target bundler.Target, payload bundler.Payload) Image {
+	return Image{Kind: kind, Target: target, Size: payload.Size(), StoredSize: payload.Size(), payload: payload}
+}
+
+func ofOffloadBinary(binary bundler.OffloadBinary) Container {
+	c := Container{Type: OffloadBinary, Data: binary.Data}
+	for _, entry := range binary.Entries {
+		if entry.Data.Size() > 0 {
+			image := imageOf(entry.Kind(), entry.Image().Target, bundler.PayloadOf(entry.Data))
+			image.format = entry.Format
+			c.Images = append(c.Images, image)
+		}
+	}
+	return c
+}
+
+// FatbinTarget is the target of an entry of a CUDA fat binary.
+func FatbinTarget(entry fatbin.Entry) bundler.Target {
+	return bundler.Target{Triple: "nvptx64-nvidia-cuda", Arch: entry.Arch}
+}
+
+func ofFatbin(binary fatbin.Fatbin) Container {
+	c := Container{Type: Fatbin, Data: binary.Data}
+	for i, entry := range binary.Entries {
+		image := Image{
+			Kind: bundler.CUDA, Target: FatbinTarget(entry), Compression: entry.Compression,
+			Size: entry.PlainSize, StoredSize: entry.Stored.Size(), entry: &binary.Entries[i],
+		}
+		switch entry.Type {
+		case fatbin.PTX:
+			image.format = bundler.PTX
+		case fatbin.Cubin:
+			image.format = bundler.Cubin
+		}
+		c.Images = append(c.Images, image)
+	}
+	return c
+}
+
+func ofBundle(bundle bundler.Container, containerType Type) (Container, error) {
+	c := Container{Type: containerType, Data: bundle.Data}
+	for i, stored := range bundle.IDs {
+		id := bundler.ParseID(stored)
+		if id.Kind == bundler.Host {
+			continue
+		}
+		payloads, err := bundle.Payloads(i)
+		if err != nil {
+			return c, err
+		}
+		for _, payload := range payloads {
+			if payload.Size() == 0 {
+				continue
+			}
+			image := imageOf(id.Kind, id.Target, payload)
+			if image.ID = stored; id.Kind == bundler.HIPv4 {
+				image.Kind, image.format = bundler.HIP, bundler.Object
+			}
+			if packed := bundle.Compressed; packed != nil {
+				image.Compression = packed.Method.String()
+				image.StoredSize = int64(float64(image.Size) / float64(cmp.Or(packed.PlainSize, 1)) * float64(bundle.Data.Size()))
+			}
+			c.Images = append(c.Images, image)
+		}
+	}
+	return c, nil
+}

@@ -1,0 +1,127 @@
+package inventory
+
+import (
+	"debug/elf"
+	"strings"
+
+	"fatlink/bundler"
+	"fatlink/internal/bitcode"
+	"fatlink/internal/coff"
+	"fatlink/internal/elfobj"
+)
+
+func readFile(data bundler.Data) ([]Container, error) {
+	head, err := data.Head(headSize)
+	switch {
+	case err != nil:
+		return nil, err
+	case HasMagic(head):
+		return Scan(data)
+	case elfobj.HasMagic(head):
+		return readELF(data)
+	case coff.HasMagic(head):
+		return readCOFF(data)
+	case bitcode.HasMagic(head):
+		binaries, err := bundler.OffloadBinaries(data)
+		containers := make([]Container, len(binaries))
+		for i, binary := range binaries {
+			containers[i] = ofOffloadBinary(binary)
+			containers[i].Section = bundler.OffloadSectionName
+		}
+		return containers, err
+	}
+	return wholeFile(data, TextBundle)
+}
+
+// wholeFile lists a text bundle or a fat object, if data is one.
+func wholeFile(data bundler.Data, containerType Type) ([]Container, error) {
+	bundles, err := bundler.Containers(data, bundler.AnyComment)
+	if err != nil || len(bundles) == 0 {
+		return nil, err
+	}
+	c, err := ofBundle(bundles[0], containerType)
+	return []Container{c}, err
+}
+
+// PrelinkedSection holds the fat binaries that nvcc leaves for a device link.
+const PrelinkedSection = "__nv_relfatbin"
+
+// largeSection is where images of a gigabyte or more are, on x86-64. Linkers
+// merge the sections whose names start so.
+const largeSection = ".lrodata"
+
+func holdsContainers(name string) bool {
+	switch strings.TrimPrefix(name, largeSection) {
+	case bundler.FatBinarySection, ".nv_fatbin", ".nv_fatb", PrelinkedSection,
+		bundler.OffloadSectionName, bundler.OffloadSectionName + ".relocatable":
+		return true
+	}
+	return false
+}
+
+// Section lists the containers in one section of an ELF file. The sections of a
+// fat object are no containers, but parts of one.
+func Section(file *elfobj.File, section *elfobj.Section) ([]Container, error) {
+	scan := Scan
+	if section.Name == largeSection {
+		scan = scanStart
+	} else if section.Type != bundler.OffloadSectionType && !holdsContainers(section.Name) {
+		return nil, nil
+	}
+	contents, err := file.Contents(section)
+	if err != nil {
+		return nil, err
+	}
+	containers, err := scan(contents)
+	return inSection(section.Name, containers), err
+}
+
+func inSection(name string, containers []Container) []Container {
+	for i := range containers {
+		containers[i].Section = name
+	}
+	return containers
+}
+
+func readELF(data bundler.Data) ([]Container, error) {
+	file, err := elfobj.Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	var all []Container
+	isFat := false
+	for i := range file.Sections {
+		containers, err := Section(file, &file.Sections[i])
+		if err != nil {
+			return nil, err
+		}
+		all, isFat = append(all, containers...), isFat || strings.HasPrefix(file.Sections[i].Name, bundler.Magic)
+	}
+	var more []Container
+	switch {
+	case isFat:
+		more, err = wholeFile(data, FatObject)
+	case file.Type != elf.ET_REL:
+		more, err = bareImages(file)
+	}
+	return append(all, more...), err
+}
+
+func readCOFF(data bundler.Data) ([]Container, error) {
+	file, err := coff.Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	var all []Container
+	for _, section := range file.Sections {
+		if holdsContainers(section.Name) {
+			containers, err := Scan(section.Data)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, inSection(section.Name, containers)...)
+		}
+	}
+	fat, err := wholeFile(data, FatObject)
+	return append(all, fat...), err
+}
