@@ -23,7 +23,8 @@ type commands struct {
 
 	Bounds boundsCmd `cmd:"" group:"Linking" help:"Check that CHERI capabilities can bound a linked file's ranges exactly."`
 
-	Bundle containers.BundleCmd `cmd:"" group:"Containers" help:"Join one file for each target into a container."`
+	Bundle   containers.BundleCmd   `cmd:"" group:"Containers" help:"Join one file for each target into a container."`
+	Unbundle containers.UnbundleCmd `cmd:"" group:"Containers" help:"Extract the device code of containers, objects, archives and linked files."`
 
 	Cache      cacheCmd      `cmd:"" group:"Set-up" help:"Show the cache's statistics, or clean it."`
 	Doctor     doctorCmd     `cmd:"" group:"Set-up" help:"Check the compilers, linkers, runtimes and cache."`

@@ -10,6 +10,7 @@ import (
 	"fatlink/driver/cli"
 	"fatlink/internal/diag"
 	"fatlink/internal/respfile"
+	"fatlink/internal/version"
 )
 
 // tool is a command line in the syntax of LLVM's tools: one dash or two, and a
@@ -103,7 +104,7 @@ func (t tool) parse(env *cli.Env, args []string) (words []string, done bool, err
 func (t tool) answer(w io.Writer, name string) bool {
 	switch name {
 	case "version":
-		fmt.Fprintf(w, "%s (fatlink), compatible with LLVM version 22\n", t.name)
+		fmt.Fprintf(w, "%s (fatlink %s), compatible with LLVM version 22\n", t.name, version.String())
 	case "h", "help", "help-hidden", "help-list", "help-list-hidden":
 		t.printHelp(w)
 	default:
