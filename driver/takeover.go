@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"fatlink/bundler"
 	"fatlink/devicelink/backend"
 	"fatlink/driver/cli"
 	"fatlink/driver/takeover"
@@ -112,6 +113,11 @@ func (c *compilerCommand) requestFor(ctx context.Context, env *cli.Env, own *tak
 		return nil, err
 	}
 	req.device.BundleKind = own.BundleKind
+	for _, triple := range strings.Split(strings.Join(c.line.values("-fopenmp-targets="), ","), ",") {
+		if target := bundler.NewTarget(triple, ""); strings.Contains(triple, "linux") { // a CPU
+			req.targets = append(req.targets, target)
+		}
+	}
 	// A HIP link that names no GPU gets a default from clang. The objects know better.
 	named := own.BundleKind == "" || c.line.values("--offload-arch=") != nil || c.line.values("--cuda-gpu-arch=") != nil
 	var linkerArgs []backend.Arg

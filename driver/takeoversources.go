@@ -3,10 +3,9 @@ package driver
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"io"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,7 +14,7 @@ import (
 	"fatlink/driver/cli"
 	"fatlink/driver/containers"
 	"fatlink/driver/takeover"
-	"fatlink/internal/diag"
+	"fatlink/internal/scratch"
 	"fatlink/internal/tempdir"
 	"fatlink/plans"
 )
@@ -80,14 +79,10 @@ func writeUnit(path string, unit *takeover.Unit) error {
 		entries = append(entries, bundler.Entry{ID: id.String(), Data: data})
 	}
 	slices.SortFunc(entries, func(a, b bundler.Entry) int { return strings.Compare(a.ID, b.ID) })
-	file, err := os.Create(path)
-	if err != nil {
-		return diag.File(path, "create", err)
-	}
-	if isBitcode { // as under -flto
-		err = bundler.WriteBundle(file, entries, bundler.WriteOptions{})
-	} else {
-		err = bundler.WriteFatObject(file, entries)
-	}
-	return errors.Join(err, file.Close())
+	return scratch.Write(path, func(w io.Writer) error {
+		if isBitcode { // as under -flto
+			return bundler.WriteBundle(w, entries, bundler.WriteOptions{})
+		}
+		return bundler.WriteFatObject(w, entries)
+	})
 }
