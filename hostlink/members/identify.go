@@ -54,6 +54,8 @@ type identifier struct {
 	*Link
 	// prefers tells apart members of one name, where their symbols do not.
 	prefers func(*linkset.Object) bool
+	// ours is the folder of the stand-ins, which are no part of the user's link.
+	ours string
 
 	archives map[string]*linkset.Archive // by the path as the linker spells it
 	// likely holds the expected members, and all holds every member of the
@@ -105,7 +107,7 @@ func pathName(path string) memberName {
 func (id *identifier) read(report string) error {
 	seen := map[mention]bool{}
 	for m := range mentions(id.Linker.Flavor, report) {
-		if seen[m] && m.symbol == "" {
+		if seen[m] && m.symbol == "" || id.ours != "" && strings.HasPrefix(m.label, id.ours) {
 			continue
 		}
 		seen[m] = true

@@ -66,6 +66,7 @@ func (p *PartialLink) split(ctx context.Context) ([]Choice, error) {
 	kept, splitErr := piecesOf(linked)
 
 	id := newIdentifier(p.Link)
+	id.ours = p.dir + "/"
 	id.prefers = func(member *linkset.Object) bool {
 		if member.Fat() {
 			return kept.holds(member)
