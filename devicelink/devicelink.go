@@ -48,6 +48,8 @@ type Plan struct {
 	// Links are each kind's images, in the order in which to register them. Kinds
 	// that have a target in common share its image, and can call each other.
 	Links map[bundler.Kind][]*backend.Linked
+	// Libraries are the host's shared libraries that a CPU image needs.
+	Libraries []*linkset.Shared
 }
 
 // NewPlan plans one link for each target. Every target's faults are reported.
@@ -68,7 +70,7 @@ func NewPlan(ctx context.Context, req *Request) (*Plan, error) {
 		if faults = multierror.Append(faults, err); linked == nil {
 			continue
 		}
-		plan.Actions = append(plan.Actions, linked.Actions...)
+		plan.Actions, plan.Libraries = append(plan.Actions, linked.Actions...), append(plan.Libraries, c.shared...)
 		for _, kind := range c.kinds {
 			plan.Links[kind] = append(plan.Links[kind], linked)
 		}

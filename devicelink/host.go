@@ -42,16 +42,16 @@ func (h *Host) share(c *closure) *backend.Host {
 		return host
 	}
 	libraries := slices.Clone(h.Libraries)
+	// Code generation may add calls, such as memcpy, that no symbol table shows.
+	generatesCode := slices.ContainsFunc(c.pieces, isBitcode)
 	for _, input := range c.set.Inputs {
-		// Code generation may add calls, such as memcpy, that no symbol table shows.
-		usual := slices.ContainsFunc(c.pieces, isBitcode) && isSystemLibrary(input)
-		if usual || input.Shared != nil && slices.Contains(c.shared, input.Shared) {
+		if generatesCode && isSystemLibrary(input) || input.Shared != nil && slices.Contains(c.shared, input.Shared) {
 			libraries = append(libraries, linkset.Input{Shared: input.Shared, Archive: input.Archive})
 		}
 	}
 	for i, library := range libraries {
-		if slices.Index(libraries, library) == i {
-			addLibrary(host, library)
+		if slices.Index(libraries, library) == i && library.Names == nil {
+			host.After, host.Reads = append(host.After, library.Spelling()...), append(host.Reads, library.Path())
 		}
 	}
 	if begin, end := h.StartFile("crtbeginS.o"), h.StartFile("crtendS.o"); begin != "" && end != "" && (c.asked[dsoHandle] || len(h.Libraries) > 0) {
@@ -61,31 +61,12 @@ func (h *Host) share(c *closure) *backend.Host {
 	return host
 }
 
-func addLibrary(host *backend.Host, library linkset.Input) {
-	switch {
-	case library.Archive != nil:
-		host.After, host.Reads = append(host.After, library.Archive.Path), append(host.Reads, library.Archive.Path)
-	case library.Shared == nil:
-	case library.Shared.Searched: // with no soname, it is recorded as it is spelt
-		dir, name := filepath.Split(library.Shared.Path)
-		host.After, host.Reads = append(host.After, "-L"+dir, "-l:"+name), append(host.Reads, library.Shared.Path)
-	default:
-		host.After, host.Reads = append(host.After, library.Shared.Path), append(host.Reads, library.Shared.Path)
-	}
-}
-
 func isBitcode(p *piece) bool { return p.Image.Format == bundler.Bitcode }
 
 func isSystemLibrary(input linkset.Input) bool {
-	if input.Archive != nil {
-		name := filepath.Base(input.Archive.Path)
-		return name == "libgcc.a" || strings.HasPrefix(name, "libclang_rt.builtins")
-	}
-	if input.Shared != nil {
-		name := filepath.Base(input.Shared.Path)
-		return strings.HasPrefix(name, "libc.so") || strings.HasPrefix(name, "libm.so") || strings.HasPrefix(name, "ld-")
-	}
-	return false
+	return slices.ContainsFunc([]string{"libgcc.a", "libclang_rt.builtins", "libc.so", "libm.so", "ld-linux"}, func(prefix string) bool {
+		return strings.HasPrefix(filepath.Base(input.Path()), prefix)
+	})
 }
 
 // OnlyCPU reports whether all of the link's device code is for processors.

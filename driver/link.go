@@ -117,6 +117,9 @@ func (l *linking) planImages(ctx context.Context, set *linkset.Set) ([]hostlink.
 		if err != nil {
 			return nil, nil, err
 		}
+		if kind == bundler.OpenMP {
+			images.Libraries = plan.Libraries
+		}
 		all, plan.Actions = append(all, images), append(plan.Actions, packing...)
 	}
 	return all, plan.Actions, nil

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
+	"strings"
 
 	"fatlink/internal/diag"
-	"fatlink/internal/facts"
 	"fatlink/internal/linkset"
+	"fatlink/internal/scratch"
 	"fatlink/plans"
 )
 
@@ -50,6 +50,20 @@ func (f *final) planOffloading(images []Images) (actions []*plans.Action, err er
 	for _, library := range f.Resolved.Supplied {
 		f.inv.replaceItem(library.Item, library.Why, library.Path)
 	}
+	for position, input := range f.Resolved.Inputs {
+		if input.Object != nil && input.Object.Unbundled {
+			path, err := f.tempFile("host-%d.o", position)
+			if err != nil {
+				return nil, err
+			}
+			f.inv.replaceInput(position, path, "its host entry")
+			actions = append(actions, &plans.Action{
+				Name: "unbundle " + input.Object.Name(),
+				Run:  func(context.Context, *plans.Job) error { return scratch.Copy(path, input.Object.Data) },
+			})
+		}
+	}
+	f.keepDeviceLibraries(images)
 	if f.parts, err = f.planRegistration(f.inv, f.set, images); err != nil {
 		return nil, err
 	}
@@ -57,6 +71,22 @@ func (f *final) planOffloading(images []Images) (actions []*plans.Action, err er
 		actions = append(actions, f.stub.action)
 	}
 	return append(actions, f.parts.actions...), err
+}
+
+// keepDeviceLibraries makes the program load the --as-needed libraries that its
+// CPU image needs. The image is loaded from a temporary file, so an $ORIGIN in
+// its own run path leads nowhere.
+func (f *final) keepDeviceLibraries(all []Images) {
+	if !strings.Contains(strings.Join(f.Line.Values("rpath"), ":"), "ORIGIN") {
+		return
+	}
+	for _, images := range all {
+		for _, library := range images.Libraries {
+			if !slices.ContainsFunc(f.Resolved.Inputs, func(in linkset.Input) bool { return in.Shared == library && !(in.AsNeeded && in.Direct) }) {
+				f.inv.appendArgs("device code needs it", slices.Concat([]string{"--push-state", "--no-as-needed"}, library.Spelling(), []string{"--pop-state"})...)
+			}
+		}
+	}
 }
 
 func (f *final) link(ctx context.Context, job *plans.Job) error {
@@ -141,17 +171,8 @@ func (f *final) check(ctx context.Context, job *plans.Job) error {
 		f.RemoveOutput()
 		return f.redo(ctx, job, f.actual)
 	}
-	if f.parts == nil && f.mayOffload && len(f.set.Fat()) == 0 {
-		return f.checkNothingUnregistered(f.set)
+	if f.mayOffload {
+		return f.checkEntries(f.set)
 	}
 	return nil
-}
-
-// RemoveOutput deletes what a failed link wrote, which a build tool would take
-// as up to date. A file that no linker touched stays.
-func (l *Link) RemoveOutput() {
-	path := l.Line.Output()
-	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && l.outputBefore != "" && facts.StampOf(info) != l.outputBefore {
-		_ = os.Remove(path) // the link's own failure is the one to report
-	}
 }

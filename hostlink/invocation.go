@@ -76,7 +76,7 @@ func (inv *Invocation) replaceItem(item int, why string, args ...string) {
 
 // replaceInput has the linker read a temporary file in place of an input.
 func (inv *Invocation) replaceInput(position int, path, why string) {
-	was := inv.link.Resolved.Inputs[position].Spelling()[0]
+	was := inv.link.Resolved.Inputs[position].Path()
 	inv.inputs[position], inv.original[path] = path, was
 	inv.notef("replaced %s with %s", was, why)
 }
@@ -84,8 +84,11 @@ func (inv *Invocation) replaceInput(position int, path, why string) {
 func (inv *Invocation) args(last []string) []string {
 	items := maps.Clone(inv.items)
 	for position := range inv.inputs {
-		item := inv.link.Resolved.Inputs[position].Item
-		items[item] = inv.respell(item)
+		if input := inv.link.Resolved.Inputs[position]; input.Direct {
+			items[input.Item] = []string{inv.inputs[position]}
+		} else {
+			items[input.Item] = inv.respell(input.Item)
+		}
 	}
 	var args []string
 	front, back := inv.front, slices.Concat(inv.back, last)
@@ -105,7 +108,7 @@ func (inv *Invocation) args(last []string) []string {
 	return append(args, back...)
 }
 
-// respell writes out the files that an item leads to, some of them replaced.
+// respell writes out the files that a script leads to, some of them replaced.
 func (inv *Invocation) respell(item int) []string {
 	all := inv.link.Resolved.Inputs
 	var positions []int
@@ -113,9 +116,6 @@ func (inv *Invocation) respell(item int) []string {
 	for position, input := range all {
 		if input.Item != item {
 			continue
-		}
-		if input.Direct {
-			return []string{inv.inputs[position]}
 		}
 		if slices.ContainsFunc(all, func(other linkset.Input) bool { return other.Group == input.Group && other.Item != item }) {
 			input.Group = 0 // the line's own group is open already

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"io"
-	"os"
 	"slices"
 	"sync"
 
@@ -13,7 +12,6 @@ import (
 	"fatlink/hostlink/ldline"
 	"fatlink/hostlink/linker"
 	"fatlink/hostlink/register"
-	"fatlink/internal/diag"
 	"fatlink/internal/elfobj"
 	"fatlink/internal/linkset"
 	"fatlink/internal/outfile"
@@ -28,6 +26,8 @@ import (
 type Images struct {
 	Kind  bundler.Kind
 	Files []ImageFile
+	// Libraries are the shared libraries that the images need.
+	Libraries []*linkset.Shared
 }
 
 // ImageFile is an image that will be at Path once the actions in After have run.
@@ -180,42 +180,5 @@ func (r *registration) finish(ctx context.Context, output string) error {
 		return outfile.Write(ctx, output, outfile.Options{}, func(w io.Writer) error {
 			return register.FinishPartialLink(w, linked, suffix)
 		})
-	})
-}
-
-// withLinked reads the linker's output, unless that is no ELF file that can be read back.
-func withLinked(output string, use func(*elfobj.File) error) error {
-	if info, err := os.Stat(output); err != nil || !info.Mode().IsRegular() {
-		return nil //nolint:nilerr // such as /dev/null
-	}
-	data, err := span.Open(output)
-	if err != nil {
-		return err
-	}
-	defer data.Close()
-	if head, err := data.Head(elfobj.HeaderSize); err != nil || !elfobj.HasMagic(head) {
-		return err
-	}
-	linked, err := elfobj.Parse(data)
-	if err != nil {
-		return err
-	}
-	return use(linked)
-}
-
-// checkNothingUnregistered is the last defence where the linker reports nothing:
-// entries in the output, from an object that fatlink never saw.
-func (l *Link) checkNothingUnregistered(set *linkset.Set) error {
-	if abi, _, _ := linkset.CommonABI(linkset.Objects(set.Taken)); abi != linkset.NoEntries || l.Line.OutputKind() == ldline.Relocatable {
-		return nil
-	}
-	return withLinked(l.Line.Output(), func(linked *elfobj.File) error {
-		for _, section := range linked.Sections {
-			if abi, _ := linkset.EntrySection(section.Name); abi != linkset.NoEntries && section.Size > 0 {
-				return diag.Errorf(l.Line.Output(), "%s linked kernels from a file that its command line does not show", l.Linker.Path).
-					WithFix("name the static libraries with device code by their paths")
-			}
-		}
-		return nil
 	})
 }

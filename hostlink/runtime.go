@@ -2,6 +2,7 @@ package hostlink
 
 import (
 	"context"
+	"debug/elf"
 	"fmt"
 	"io"
 	"os"
@@ -36,13 +37,22 @@ func (l *Link) findOpenMPRuntime() (library *linkset.Shared, major int) {
 
 // checkRuntime refuses, before any device link, a program that could not link or run.
 func (l *Link) checkRuntime(set *linkset.Set, kind bundler.Kind, abi linkset.ABI, witness *linkset.Object) error {
+	if machine := l.Resolved.Machine.Machine; machine != elf.EM_X86_64 && machine != elf.EM_AARCH64 {
+		return diag.Errorf(firstOfKind(set, kind), "is for a host of %v; fatlink registers device code on x86-64 and AArch64 only", machine).
+			WithFix("link this program with LLVM's own tools")
+	}
 	// Release 20 is where the entries changed, and its builds went either way.
 	if runtime, major := l.findOpenMPRuntime(); kind == bundler.OpenMP && major != 0 &&
 		(abi == linkset.ShortEntries && major > 20 || abi == linkset.LongEntries && major < 20) {
-		return diag.Errorf(witness.Name(), "uses %s, but %s is the runtime of LLVM %d", abi, runtime.Path, major).
+		other := fmt.Sprintf("%s is the runtime of LLVM %d", runtime.Path, major)
+		if fat := set.Fat(); slices.ContainsFunc(fat, madeBy(major)) {
+			other = fmt.Sprintf("%s is from clang %d, as is the runtime %s", fat[slices.IndexFunc(fat, madeBy(major))].Name(), major, runtime.Path)
+		}
+		return diag.Errorf(witness.Name(), "uses %s, but %s", abi, other).
 			WithFix("link with the clang that compiled it, or compile it again with this one")
 	}
-	if l.Line.OutputKind() != ldline.Executable || len(l.Doubts(set)) > 0 || l.Line.Has("unresolved-symbols", "warn-unresolved-symbols") {
+	if l.Line.OutputKind() != ldline.Executable || len(l.Resolved.Doubts) > 0 || l.Linker.Flavor == linker.Unknown ||
+		 l.Line.Has("unresolved-symbols", "warn-unresolved-symbols") {
 		return nil
 	}
 	needed := register.References(kind)
@@ -54,6 +64,10 @@ func (l *Link) checkRuntime(set *linkset.Set, kind bundler.Kind, abi linkset.ABI
 	}
 	return diag.Errorf(firstOfKind(set, kind), "has %s device code, but no library on the line is its runtime (%s is undefined)", kind, needed[at]).
 		WithFix("add %s after the objects and static libraries", runtimeOptions(kind, Producer(set)))
+}
+
+func madeBy(clang int) func(*linkset.Taken) bool {
+	return func(t *linkset.Taken) bool { return producerOf(t.Object) == clang }
 }
 
 func firstOfKind(set *linkset.Set, kind bundler.Kind) string {

@@ -1,6 +1,10 @@
 package ldline
 
-import "slices"
+import (
+	"path"
+	"slices"
+	"strings"
+)
 
 // OutputKind is what a link makes.
 type OutputKind uint8
@@ -88,4 +92,12 @@ func (l *Line) IsQuery() bool {
 // AllowsDuplicates reports whether the first of several definitions simply wins.
 func (l *Line) AllowsDuplicates() bool {
 	return l.Enabled("allow-multiple-definition") || slices.Contains(l.Values("z"), "muldefs")
+}
+
+// Match reports whether a name fits a pattern on the line, in which, unlike in
+// a shell, a star matches slashes too.
+func Match(pattern, name string) bool {
+	pattern = strings.NewReplacer("[!", "[^", "/", "\x00").Replace(pattern)
+	matched, _ := path.Match(pattern, strings.ReplaceAll(name, "/", "\x00")) // a bad pattern is for the linker to refuse
+	return matched
 }

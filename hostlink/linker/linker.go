@@ -16,6 +16,7 @@ import (
 
 	"fatlink/internal/diag"
 	"fatlink/internal/facts"
+	"fatlink/internal/span"
 )
 
 // Flavor is a family of linkers.
@@ -133,6 +134,30 @@ func (l *Linker) BuiltinSysroot(ctx context.Context) string {
 		return ""
 	}
 	return l.ask(ctx, "--print-sysroot")
+}
+
+// IsScript reports whether the linker is a script around the real one.
+func (l *Linker) IsScript() bool {
+	data, err := span.Open(l.Path)
+	if err != nil {
+		return false
+	}
+	defer data.Close()
+	head, _ := data.Head(2)
+	return string(head) == "#!"
+}
+
+// FilesOpenedFor lists what the linker reads for a link of args, whose output is dropped.
+func (l *Linker) FilesOpenedFor(ctx context.Context, args []string) []string {
+	args = append(args, "-shared", "-o", os.DevNull, "--dependency-file=/dev/stdout")
+	rule, _ := exec.CommandContext(ctx, l.Path, args...).Output() // a failed link has opened nothing of use
+	var paths []string
+	for line := range strings.Lines(string(rule)) { // each file has an empty rule of its own
+		if path, isTarget := strings.CutSuffix(line, ":\n"); isTarget {
+			paths = append(paths, strings.ReplaceAll(path, `\ `, " "))
+		}
+	}
+	return paths
 }
 
 // LongOptions are the names of all options of more than one letter, from --help.

@@ -25,8 +25,9 @@ func (l *Link) Check(ctx context.Context, report string, expected *linkset.Set) 
 	if err := id.read(report); err != nil {
 		return nil, err
 	}
+	dropsSections := l.Line.Enabled("gc-sections") || l.Line.Has("icf")
 	for _, t := range expected.Taken {
-		if t.Archive != nil && (t.Whole || l.goesUnreported(t.Object)) {
+		if t.Archive != nil && (t.Whole || l.goesUnreported(t.Object, dropsSections)) {
 			id.choose(t.Object, mention{symbol: t.Symbol, referrer: t.Referrer})
 		}
 	}
@@ -38,12 +39,12 @@ func (l *Link) Check(ctx context.Context, report string, expected *linkset.Set) 
 
 // goesUnreported says that a member may be taken and yet be missing from the
 // report. mold lists only the input sections that reach the output.
-func (l *Link) goesUnreported(member *linkset.Object) bool {
+func (l *Link) goesUnreported(member *linkset.Object, dropsSections bool) bool {
 	switch l.Linker.Flavor {
 	case linker.Gold:
 		return member.Archive.File == nil
 	case linker.Mold:
-		return member.Bitcode || l.Line.Enabled("gc-sections") || l.Line.Has("icf") || member.Definition("__gnu_lto_slim") != nil
+		return dropsSections || member.Bitcode || member.Definition("__gnu_lto_slim") != nil
 	default:
 		return false
 	}

@@ -1,9 +1,7 @@
 package members
 
 import (
-	"path"
-	"strings"
-
+	"fatlink/hostlink/ldline"
 	"fatlink/internal/linkset"
 	"fatlink/internal/symtab"
 )
@@ -18,8 +16,8 @@ type lazy struct {
 
 func (z *lazy) run() {
 	z.fortranCommon = z.Line.Enabled("fortran-common")
-	for _, name := range z.forced() {
-		z.need(name, &symtab.Symbol{}, "the command line")
+	for name, referrer := range z.forced() {
+		z.need(name, &symtab.Symbol{}, referrer)
 	}
 	for position := range z.inputs {
 		z.visit(position)
@@ -101,14 +99,13 @@ func (z *lazy) need(name string, reference *symtab.Symbol, referrer string) {
 
 // offeredMatching lists the archives' symbols that match a glob, in line order.
 func (m *model) offeredMatching(pattern string) []string {
-	pattern = strings.ReplaceAll(pattern, "[!", "[^")
 	var names []string
 	for _, lib := range m.libraries {
 		if lib == nil {
 			continue
 		}
 		for _, entry := range lib.index {
-			if matched, _ := path.Match(pattern, entry.Symbol); matched {
+			if ldline.Match(pattern, entry.Symbol) {
 				names = append(names, entry.Symbol)
 			}
 		}

@@ -8,7 +8,9 @@ package members
 
 import (
 	"context"
+	"iter"
 	"slices"
+	"strings"
 
 	"fatlink/hostlink/ldline"
 	"fatlink/hostlink/linker"
@@ -70,7 +72,7 @@ func (l *Link) run(ctx context.Context, choices *[]Choice) (*linkset.Set, error)
 		slices.SortStableFunc(m.taken, m.byPosition)
 	}
 	return &linkset.Set{
-		Inputs: m.inputs, Taken: m.taken, Owner: m.owner, Offers: m.offersOf,
+		Inputs: m.inputs, Taken: m.taken, Owner: m.owner, Offers: m.offersOf, Undefined: m.stillUndefined(),
 		LooksBack: l.Linker.Rules.Extraction != linker.Sequential,
 		Wraps:     l.Line.Values("wrap"), Aliases: l.aliases(), AllowsDuplicates: l.Line.AllowsDuplicates(),
 	}, nil
@@ -85,9 +87,20 @@ func (l *Link) aliases() []linkset.Alias {
 	return aliases
 }
 
-// forced are the symbols that the line makes undefined from the start.
-func (l *Link) forced() []string {
-	return append(l.Line.Values("undefined", "require-defined"), l.Needs...)
+// forced are the symbols that are undefined from the start, each with who wants it.
+func (l *Link) forced() iter.Seq2[string, string] {
+	return func(yield func(name, referrer string) bool) {
+		own := l.Line.Values("undefined", "require-defined")
+		for i, name := range append(own, l.Needs...) {
+			referrer := "the command line"
+			if i >= len(own) {
+				referrer = "the registration object"
+			}
+			if !yield(name, referrer) {
+				return
+			}
+		}
+	}
 }
 
 // entry is the symbol that the linker looks for as the entry point; "" if none.
@@ -113,5 +126,18 @@ func (l *Link) Doubts(predicted *linkset.Set) []string {
 	if gcc := predicted.Owner("__gnu_lto_slim"); gcc.Object != nil {
 		doubts = append(doubts, gcc.Object.Name()+", whose symbols are inside GCC's LTO data")
 	}
+	// The prediction goes by the indexes. If they leave a program short of a
+	// symbol, one may be stale, and these linkers look at the members instead.
+	if l.Linker.Rules.ReadsMembers && l.Line.OutputKind() == ldline.Executable {
+		if at := slices.IndexFunc(predicted.Undefined, isUsersSymbol); at >= 0 {
+			doubts = append(doubts, predicted.Undefined[at]+", which no archive's index lists")
+		}
+	}
 	return doubts
+}
+
+// isUsersSymbol leaves out the names that a linker or fatlink may define, and versioned ones.
+func isUsersSymbol(name string) bool {
+	reserved := strings.HasPrefix(name, "_") && !strings.HasPrefix(name, "_Z")
+	return !reserved && !strings.Contains(name, "@") && !slices.Contains([]string{"", "end", "edata", "etext", "atexit"}, name)
 }

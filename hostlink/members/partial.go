@@ -63,15 +63,14 @@ func (p *PartialLink) command() *plans.Command {
 	if option := ReportOption(p.Linker); option != "" {
 		args = append(args, "--"+option+"="+p.reportPath(), "--no-demangle")
 	}
-	args = append(args, p.Line.Args("plugin", "plugin-opt", "undefined-glob", "fortran-common", "no-fortran-common",
-		"remap-inputs", "remap-inputs-file")...)
+	args = append(args, p.Line.Args("plugin", "plugin-opt", "undefined-glob", "fortran-common", "no-fortran-common")...)
 	if p.Linker.Flavor == linker.LLD {
 		args = append(args, "--lto-O0") // only the symbols matter
 	}
 	for _, name := range p.Line.Values("wrap") {
 		args = append(args, "--wrap="+name)
 	}
-	for _, name := range p.forced() {
+	for name := range p.forced() {
 		args = append(args, "--undefined="+name)
 	}
 	switch entry := p.entry(); {

@@ -71,12 +71,14 @@ func (k *ranked) run() {
 			}
 		}
 	}
-	roots := k.forced()
-	for _, pattern := range k.Line.Values("undefined-glob") {
-		roots = append(roots, k.offeredMatching(pattern)...)
+	for name, referrer := range k.forced() {
+		k.need(name, &symtab.Symbol{}, referrer)
 	}
-	for _, name := range append(roots, k.entry()) {
-		k.need(name, &symtab.Symbol{}, "the command line")
+	k.need(k.entry(), &symtab.Symbol{}, "the entry point")
+	for _, pattern := range k.Line.Values("undefined-glob") {
+		for _, name := range k.offeredMatching(pattern) {
+			k.need(name, &symtab.Symbol{}, "--undefined-glob")
+		}
 	}
 	for position, input := range k.inputs {
 		switch {
@@ -173,8 +175,11 @@ func (k *ranked) definitionBehind(o offer, s *symbol) *symtab.Symbol {
 	if k.inputs[o.position].Shared != nil && !s.hidden {
 		return &k.libraries[o.position].dynamic[o.entry]
 	}
-	if _, allowed := k.member(o); allowed {
-		return k.peek(o)
+	switch id, allowed := k.member(o); {
+	case !allowed:
+		return nil
+	case s.state == defined && s.object != nil && id == (memberID{s.object.Archive, s.object.Offset}):
+		return &symtab.Symbol{State: symtab.Defined, Weak: s.weak} // with no search of a large member's table
 	}
-	return nil
+	return k.peek(o)
 }

@@ -31,8 +31,8 @@ type stop struct {
 
 func (q *sequential) run() {
 	q.wrap, q.walking, q.entered = q.wrapper(), -1, map[int]bool{}
-	for _, name := range q.forced() {
-		q.need(name, &symtab.Symbol{}, "the command line")
+	for name, referrer := range q.forced() {
+		q.need(name, &symtab.Symbol{}, referrer)
 	}
 	if entry := q.entry(); entry != "" {
 		q.need(entry, &symtab.Symbol{}, "the entry point")

@@ -1,13 +1,13 @@
 package resolve
 
 import (
-	"bytes"
 	"context"
 	"debug/elf"
 	"os"
 	"slices"
 	"strings"
 
+	"fatlink/bundler"
 	"fatlink/internal/ar"
 	"fatlink/internal/bitcode"
 	"fatlink/internal/elfobj"
@@ -19,6 +19,7 @@ import (
 
 // file is an input, told apart by its content and never by its name.
 type file struct {
+	path    string
 	data    span.Span
 	object  *linkset.Object
 	archive *linkset.Archive
@@ -106,7 +107,7 @@ func (fs *files) keep(path string, f *file) *file {
 }
 
 func (fs *files) read(path string, mayStayOpen bool) *file {
-	f := &file{}
+	f := &file{path: path}
 	if f.data, f.err = span.Open(path); f.err != nil {
 		return f
 	}
@@ -127,7 +128,7 @@ func (fs *files) classify(f *file) error {
 	case err != nil:
 	case ar.HasMagic(head):
 		f.archive, err = linkset.ReadArchive(data, fs.readsMembers, fs.facts)
-	case elfobj.HasMagic(head), bitcode.HasMagic(head), isContainer(head):
+	case elfobj.HasMagic(head), bitcode.HasMagic(head), bundler.HasBundleMagic(head), bundler.HasOffloadMagic(head):
 		f.object, err = linkset.ReadObject(data)
 		if err == nil && f.object.ELF != nil && f.object.ELF.Type == elf.ET_DYN {
 			f.object, f.shared = nil, linkset.NewShared(f.object.ELF)
@@ -135,10 +136,6 @@ func (fs *files) classify(f *file) error {
 	}
 	return err
 }
-
-// isContainer recognises a bare OffloadBinary, which clang passes to the wrapper
-// when it wants only a fat binary.
-func isContainer(head []byte) bool { return bytes.HasPrefix(head, []byte("\x10\xff\x10\xad")) }
 
 func (fs *files) unchanged() error {
 	for _, f := range fs.ordered {

@@ -66,6 +66,7 @@ type resolver struct {
 	inLib      bool
 	searched   map[string]bool
 	scripts    scriptStack
+	remaps     []remap
 	fatal      error
 }
 
@@ -88,6 +89,11 @@ func Inputs(ctx context.Context, ld *linker.Linker, line *ldline.Line, store fac
 		r.dirs = append(r.dirs, r.expandSysroot(dir))
 	}
 	r.static = r.startsStatic()
+	for _, item := range line.Items {
+		if ld.Flavor == linker.LLD { // where the option holds for the files before it too
+			r.addRemaps(item)
+		}
+	}
 	for i, item := range line.Items {
 		r.item = i
 		if r.apply(item); r.fatal != nil {
@@ -146,7 +152,9 @@ func (r *resolver) apply(item ldline.Item) {
 		r.inLib = true
 	case "end-lib":
 		r.endLib()
-	case "remap-inputs", "remap-inputs-file", "chroot", "C", "directory", "c", "mri-script", "Y":
+	case "remap-inputs", "remap-inputs-file":
+		r.addRemaps(item)
+	case "chroot", "C", "directory", "c", "mri-script", "Y":
 		r.Doubts = append(r.Doubts, "the option "+item.Args[0])
 	}
 }
@@ -211,6 +219,9 @@ func (r *resolver) addArgument(path string) {
 }
 
 func (r *resolver) addFile(f *file, direct bool) {
+	if f = r.remap(f); f == nil {
+		return
+	}
 	switch {
 	case f.err != nil:
 		r.Faults = append(r.Faults, f.err)

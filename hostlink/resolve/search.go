@@ -22,6 +22,9 @@ func (r *resolver) addLibrary(name string, direct bool) {
 	}
 	r.searched[name] = true
 	f := r.search(name)
+	if f == nil {
+		f = r.askLinker(name)
+	}
 	if f == nil && direct && r.ld.Flavor != linker.Unknown && len(r.Doubts) == 0 {
 		f = r.supply(name)
 	}
@@ -34,6 +37,24 @@ func (r *resolver) addLibrary(name string, direct bool) {
 	case r.ld.Flavor != linker.Unknown: // which has directories of its own, for all we know
 		r.Faults = append(r.Faults, r.notFound(name))
 	}
+}
+
+// askLinker finds -lname behind a linker whose directories cannot be known, such
+// as the scripts of Spack and Nix, which add their own -L options.
+func (r *resolver) askLinker(name string) *file {
+	if r.ld.Flavor == linker.Unknown || len(r.Doubts) == 0 && !r.ld.IsScript() {
+		return nil
+	}
+	args := r.line.Args("flavor", "m", "sysroot", "library-path", "Y", "nostdlib")
+	if r.onlyArchives() {
+		args = append(args, "-Bstatic")
+	}
+	for _, path := range r.ld.FilesOpenedFor(r.ctx, append(args, "-l"+name)) {
+		if slices.ContainsFunc(r.fileNames(name), func(file string) bool { return strings.HasSuffix(path, "/"+file) }) {
+			return r.files.existing(path)
+		}
+	}
+	return nil
 }
 
 func (r *resolver) notFound(name string) error {

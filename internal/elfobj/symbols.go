@@ -38,11 +38,14 @@ func (f *File) Symbols(tableType elf.SectionType) ([]Symbol, error) {
 	return f.symbolsFrom(table, 0)
 }
 
-// GlobalSymbols is Symbols less the local ones, which are not even read.
+// GlobalSymbols is Symbols less the leading local ones, which are not even read.
 func (f *File) GlobalSymbols(tableType elf.SectionType) ([]Symbol, error) {
 	table := f.SectionOfType(tableType)
 	if table == nil {
 		return nil, nil
+	}
+	if f.Machine == elf.EM_CUDA { // ptxas puts weak symbols among the local ones
+		return f.symbolsFrom(table, 0)
 	}
 	return f.symbolsFrom(table, uint64(table.Info))
 }

@@ -99,6 +99,26 @@ func (e *Entry) decode(record []byte, abi ABI, order binary.ByteOrder) {
 	}
 }
 
+// EntryBytes is the most that the object adds to the output's entry sections.
+func (o *Object) EntryBytes() (total uint64) {
+	if o.ELF != nil {
+		for _, section := range o.ELF.Sections {
+			if abi, _ := EntrySection(section.Name); abi != NoEntries {
+				total += section.Size
+			}
+		}
+		return total
+	}
+	const largestEntry = 56
+	symbols, _ := o.Symbols() // an unreadable object adds nothing
+	for _, s := range symbols {
+		if abi, _ := EntrySection(s.Section); abi != NoEntries {
+			total += largestEntry
+		}
+	}
+	return total
+}
+
 // CommonABI is the one generation that the objects' entries belong to.
 func CommonABI(objects []*Object) (ABI, *Object, error) {
 	common, witness := NoEntries, (*Object)(nil)

@@ -2,6 +2,7 @@ package linkset
 
 import (
 	"debug/elf"
+	"slices"
 	"sync"
 
 	"fatlink/bundler"
@@ -17,6 +18,9 @@ type Object struct {
 	Data    span.Span    // named by its path, or archive(member)
 	ELF     *elfobj.File // nil for bitcode and for members that are no objects
 	Bitcode bool
+	// Unbundled says that the file is a bundle, which no linker reads, and that
+	// Data is its host entry. clang 14 and HIP's default driver make these for -flto.
+	Unbundled bool
 
 	Archive *Archive // nil for a plain object
 	Member  string   // its name in Archive
@@ -36,6 +40,9 @@ func ReadObject(data span.Span) (*Object, error) {
 	head, err := data.Head(elfobj.HeaderSize)
 	if err != nil {
 		return nil, err
+	}
+	if bundler.HasBundleMagic(head) {
+		return readBundle(data)
 	}
 	o := &Object{Data: data, Bitcode: bitcode.HasMagic(head)}
 	if elfobj.HasMagic(head) {
@@ -58,6 +65,30 @@ func ReadObject(data span.Span) (*Object, error) {
 	return o, nil
 }
 
+func readBundle(data span.Span) (*Object, error) {
+	bundle, err := bundler.ReadBundle(data)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := bundle.Entries()
+	if err != nil {
+		return nil, err
+	}
+	var host span.Span
+	if at := slices.IndexFunc(entries, bundler.Entry.IsHost); at >= 0 {
+		if head, _ := entries[at].Data.Head(elfobj.HeaderSize); !bundler.HasBundleMagic(head) {
+			host = entries[at].Data
+		}
+	}
+	o, err := ReadObject(host.Named(data.Name()))
+	if err != nil {
+		return nil, err
+	}
+	o.Unbundled = true
+	o.images = sync.OnceValues(func() ([]bundler.Image, error) { return bundler.Images(data) })
+	return o, nil
+}
+
 // Name is the path or archive(member) that users know.
 func (o *Object) Name() string { return o.Data.Name() }
 
@@ -70,7 +101,7 @@ func (o *Object) Images() ([]bundler.Image, error) { return o.images() }
 // Fat reports whether the object carries device code. One whose device code is
 // damaged does: whoever needs the code gets the error from Images.
 func (o *Object) Fat() bool {
-	if o.ELF != nil && !bundler.HasImages(o.ELF) {
+	if o.ELF != nil && !o.Unbundled && !bundler.HasImages(o.ELF) {
 		return false
 	}
 	images, err := o.Images()

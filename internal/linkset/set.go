@@ -56,6 +56,8 @@ type Set struct {
 	Owner func(symbol string) Owner
 	// Offers lists the inputs whose index or dynamic symbols have a symbol, in line order.
 	Offers func(symbol string) []Offer
+	// Undefined are the symbols that taken objects need and nothing offers.
+	Undefined []string
 	// LooksBack says that the linker serves a reference from an earlier archive.
 	LooksBack bool
 
@@ -99,17 +101,28 @@ func Objects(taken []*Taken) []*Object {
 	return objects
 }
 
+// Path is the input's file; "" for names, and for the objects of --start-lib.
+func (in Input) Path() string {
+	switch {
+	case in.Object != nil:
+		return in.Object.Name()
+	case in.Shared != nil:
+		return in.Shared.Path
+	case in.Archive != nil:
+		return in.Archive.Path
+	}
+	return ""
+}
+
 // Spelling is the arguments that name the input to a linker. Names have none.
 func (in Input) Spelling() []string {
 	switch {
-	case in.Object != nil:
-		return []string{pathArgument(in.Object.Name())}
-	case in.Shared != nil:
-		return []string{pathArgument(in.Shared.Path)}
-	case in.Archive == nil:
+	case in.Names != nil:
 		return nil
-	case in.Archive.File != nil:
-		return []string{pathArgument(in.Archive.Path)}
+	case in.Shared != nil:
+		return in.Shared.Spelling()
+	case in.Object != nil || in.Archive.File != nil:
+		return []string{pathArgument(in.Path())}
 	}
 	args := []string{"--start-lib"}
 	for offset := range int64(len(in.Archive.members)) {

@@ -64,6 +64,15 @@ func (s *Shared) readSymbols() ([]symtab.Symbol, error) {
 	return symbols, nil
 }
 
+// Spelling is the arguments with which another link records the library just as
+// this one does.
+func (s *Shared) Spelling() []string {
+	if dir, name := filepath.Split(s.Path); s.Searched {
+		return []string{"-L" + dir, "-l:" + name}
+	}
+	return []string{pathArgument(s.Path)}
+}
+
 // Soname is the library's own name for itself, or else its file name.
 func (s *Shared) Soname() string {
 	entries, _ := s.ELF.Dynamic() // a damaged section is for the linker to report
