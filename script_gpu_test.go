@@ -33,6 +33,7 @@ func init() {
 // calls. The real one would take most of each link's time.
 const deviceRuntime = `int __kmpc_target_init(void *kernel, void *launch) { return -1; }
 void __kmpc_target_deinit(void) {}
+int __kmpc_get_hardware_thread_id_in_block(void) { return 0; }
 `
 
 // gpu openmp|hip|cuda ARCH[,ARCH...] sets $OFFLOAD and $LDFLAGS for those GPUs.
@@ -50,7 +51,7 @@ func selectGPU(ts *testscript.TestScript, neg bool, args []string) {
 		linkFlags = append(linkFlags, deviceRuntimeFlags(ts, args[1])...)
 	} else {
 		flags = append(flags, "--offload-new-driver", "-fgpu-rdc", "-fPIC", "-include", ts.Getenv("TESTDATA")+"/gpu/prelude.h")
-		linkFlags = append(linkFlags, "--offload-link", "-shared", "-no-hip-rt")
+		linkFlags = append(linkFlags, map[string]string{"hip": "--hip-link", "cuda": "--offload-link"}[args[0]], "-shared", "-no-hip-rt")
 	}
 	ts.Setenv("OFFLOAD", strings.Join(flags, " "))
 	ts.Setenv("LDFLAGS", strings.Join(linkFlags, " "))

@@ -1,10 +1,8 @@
 package backend
 
 import (
-	"cmp"
 	"context"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -35,46 +33,29 @@ func (l *link) planNVPTX(ctx context.Context) ([]*plans.Action, error) {
 	if err != nil {
 		return nil, err
 	}
-	action := l.newAction(l.name(), command, l.Inputs)
-	if command.Env != nil {
-		l.nameCopies(action)
-	}
-	return []*plans.Action{action}, nil
-}
-
-// nameCopies keeps the users' names in nvlink's messages, although
-// clang-nvlink-wrapper hands it a copy of each input under a random name.
-func (l *link) nameCopies(action *plans.Action) {
-	rename := func(text []byte) []byte {
-		if len(text) == 0 {
-			return text
-		}
-		names := map[string]string{}
-		for _, input := range l.Inputs {
-			names[input.Path] = input.Image.Data.Name()
-		}
-		copies := regexp.MustCompile(`(` + regexp.QuoteMeta(l.Dir) + `/[^/']*)-[0-9a-f]{6}\.cubin`)
-		return copies.ReplaceAllFunc(text, func(path []byte) []byte {
-			original := string(copies.FindSubmatch(path)[1]) + ".cubin"
-			return []byte(cmp.Or(names[original], "the code generated for "+l.Target.Arch))
-		})
-	}
-	action.Run = func(ctx context.Context, job *plans.Job) error {
-		output, err := job.Capture(ctx, action.Command)
-		job.Show(plans.Output{Stdout: rename(output.Stdout), Stderr: rename(output.Stderr)})
-		return err
-	}
+	return []*plans.Action{l.newAction(l.name(), command, l.Inputs)}, nil
 }
 
 func (l *link) askNVPTX(ctx context.Context) (*recipe, error) {
 	args := l.linkArgs()
 	if l.ltoInWrapper() && hasBitcode(l.Inputs) {
-		args = append(args, "-flto")
+		args = append(args, "-Xlinker", "-plugin-opt="+l.optLevel()) // with -flto, clang adds options that this tool refuses
 		if features := l.features(); features != "" {
 			args = append(args, viaClang("-Xlinker", "--feature", features)...)
 		}
 	}
 	return l.ask(ctx, args...)
+}
+
+// optLevel is the last of the user's levels, from O0 to O3.
+func (l *link) optLevel() string {
+	compiler, _ := l.Options.ArgsFor(l.Target)
+	for _, arg := range slices.Backward(compiler) {
+		if slices.Contains([]string{"-O0", "-O1", "-O2", "-O3"}, arg) {
+			return arg[1:]
+		}
+	}
+	return "O2"
 }
 
 // nvlink returns the shortest way to run the recipe.

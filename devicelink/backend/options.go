@@ -94,7 +94,7 @@ func splitDriverArgs(args []string) (compiler, linker []string) {
 		case hasPrefix(arg, "-X") && i+1 < len(args):
 			compiler = append(compiler, arg, args[i+1])
 			i++
-		case hasPrefix(arg, "-O", "-R", "-W", "-f", "-g", "-m") && !hasPrefix(arg, "-mllvm", "-maxrregcount"):
+		case hasPrefix(arg, "-O", "-R", "-W", "-f", "-g", "-m", "-nogpu", "--rocm-", "--cuda-") && !hasPrefix(arg, "-mllvm", "-maxrregcount"):
 			compiler = append(compiler, arg)
 		default:
 			linker = append(linker, arg)

@@ -38,13 +38,23 @@ func Plan(ctx context.Context, job *Job) (*Linked, error) {
 		return nil, err
 	}
 	for _, action := range actions {
-		if action.Command != nil {
-			if action.Command.Path, err = l.tool(action.Command.Path); err != nil {
-				return nil, err
-			}
+		if err := l.finish(action); err != nil {
+			return nil, err
 		}
 	}
 	return &Linked{Kind: job.Kind, Target: job.Target, Format: l.format(), Path: l.output, Actions: actions}, nil
+}
+
+// finish finds an action's tool, and has its messages reworded.
+func (l *link) finish(action *plans.Action) (err error) {
+	if action.Command == nil {
+		return nil
+	}
+	if action.Run == nil {
+		action.Run = func(ctx context.Context, job *plans.Job) error { return l.exec(ctx, job, action.Command) }
+	}
+	action.Command.Path, err = l.tool(action.Command.Path)
+	return err
 }
 
 // IsCPU reports whether the target is a processor that fatlink links for by itself.
@@ -98,10 +108,11 @@ func (l *link) tool(name string) (string, error) {
 	return l.clang.Program(filepath.Base(name))
 }
 
+// label is the shortest name by which users know the target.
+func (l *link) label() string { return cmp.Or(l.Target.Arch, l.Target.Triple) }
+
 // name is what users see of the link.
-func (l *link) name() string {
-	return "device link " + cmp.Or(l.Target.Arch, l.Target.Triple)
-}
+func (l *link) name() string { return "device link " + l.label() }
 
 // stem starts the name of each file that the link leaves to the user.
 func (l *link) stem() string {

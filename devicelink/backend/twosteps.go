@@ -20,7 +20,7 @@ func (l *link) planClangBackend(ctx context.Context) ([]*plans.Action, error) {
 		args = append(args, viaClang("-Xclang", "-mlink-builtin-bitcode", library)...)
 	}
 	// OpenMP's optimisations have run, and are not made to run twice.
-	args = append(args, "-mllvm", "-openmp-opt-disable", "-nogpulib")
+	args = append(args, "-mllvm", "-openmp-opt-disable")
 	return l.planInTwoSteps(ctx, "--lto-emit-llvm", "bc", args...)
 }
 
@@ -44,9 +44,6 @@ func (l *link) planInTwoSteps(ctx context.Context, emit, extension string, clang
 		}
 	}
 	second := l.newAction(l.name(), command, objects)
-	if isNVPTX(l.Target) {
-		l.nameCopies(second)
-	}
 	second.After, second.Cost, command.Heavy = []*plans.Action{first}, first.Cost, true
 	return []*plans.Action{first, second}, nil
 }

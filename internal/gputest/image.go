@@ -103,7 +103,9 @@ func (image *Image) readInstructions(t testing.TB, path string) {
 	}
 	padding := regexp.MustCompile(`(s_nop 0\n|s_code_end\n|v_cndmask_b32_e32 v0, s0, v0, vcc\n)+$`)
 	for name, text := range image.Functions {
-		image.Functions[name] = padding.ReplaceAllString(text, "")
+		if image.Functions[name] = padding.ReplaceAllString(text, ""); image.Functions[name] == "" {
+			delete(image.Functions, name) // padding before the first function goes by the section's name
+		}
 	}
 }
 
