@@ -1,6 +1,9 @@
 package bitcode
 
-import "slices"
+import (
+	"slices"
+	"strconv"
+)
 
 // Codes of the records in a metadata block. Every record that is not listed
 // here defines one node of debug information.
@@ -74,13 +77,30 @@ func (m *moduleReader) readMetadataStrings(r *record) {
 	m.metadata.count += count
 }
 
-// dependentLibraries returns what `#pragma comment(lib, …)` asked for.
-func (m *Module) dependentLibraries() []string {
-	var libraries []string
-	for _, number := range m.metadata.named["llvm.dependent-libraries"] {
-		if tuple := m.metadata.tuples[number]; len(tuple) > 0 && tuple[0]-1 < uint64(len(m.metadata.strings)) {
-			libraries = append(libraries, m.metadata.strings[tuple[0]-1])
+// Tuple is an entry of named metadata. Each element is a string, or the digest
+// of a constant in hexadecimal, or empty for anything else.
+type Tuple []string
+
+// NamedMetadata returns the tuples listed under a name such as "llvm.module.flags".
+// Constants can be told apart only at depth Code.
+func (m *Module) NamedMetadata(name string) []Tuple {
+	md := &m.metadata
+	var tuples []Tuple
+	for _, number := range md.named[name] {
+		tuple := make(Tuple, len(md.tuples[number]))
+		for i, element := range md.tuples[number] {
+			if element-1 < uint64(len(md.strings)) {
+				tuple[i] = md.strings[element-1]
+			} else if value, ok := md.values[element-1]; ok && m.constant(value) != nil {
+				tuple[i] = strconv.FormatUint(uint64(m.constant(value).digest), 16)
+			}
 		}
+		tuples = append(tuples, tuple)
 	}
-	return libraries
+	return tuples
+}
+
+// DependentLibraries returns what `#pragma comment(lib, …)` asked for.
+func (m *Module) DependentLibraries() []string {
+	return slices.Concat(m.NamedMetadata("llvm.dependent-libraries")...)
 }

@@ -9,6 +9,7 @@ type Depth uint8
 const (
 	Outline Depth = iota // the target and the globals
 	Data                 // constants and metadata
+	Code                 // types, attributes and function bodies
 )
 
 // Module is one LLVM module.
@@ -18,6 +19,9 @@ type Module struct {
 	Assembly   string // module-level inline assembly
 	ThinLTO    bool
 	Globals    []Global // in the order of their value numbers
+	// NotUnderstood names something that depth Code could not follow. If it is
+	// set, no Definition can be relied on.
+	NotUnderstood string
 
 	constants []constant // their value numbers follow those of Globals
 	metadata  metadata
@@ -97,7 +101,20 @@ type Global struct {
 	Visibility Visibility
 	Defined    bool
 
+	// These are read at depth Code.
+	Definition     *Definition // nil for a declaration
+	Attributes     *Attributes // of a function
+	Convention     int         // of a function
+	AddressSpace   int         // of a variable
+	Constant       bool        // neither the program nor its loader writes the variable
+	UnnamedAddress bool        // this module does not care where the variable is
+
 	initializer uint64 // value number plus one; for an alias, of what it stands for
+	valueType   uint64
+	nameDigest  Digest
+	header      Digest      // of all but the body or initializer
+	lastUser    *Definition // with lastUse, finds the global in its Uses
+	lastUse     int
 }
 
 // Codes of a module's own records.
@@ -150,6 +167,12 @@ type moduleReader struct {
 	depth    Depth
 	names    string
 	sections []string
+
+	types        []irType
+	groups       map[uint64]attributeGroup
+	lists        []attributeList
+	noAttributes Attributes
+	nextBody     int // index in Globals
 }
 
 func (m *moduleReader) read() {
@@ -166,7 +189,19 @@ func (m *moduleReader) read() {
 			m.enter(m.readConstants)
 		case r.code == blockMetadata:
 			m.enter(m.readMetadata)
+		case m.depth == Data:
+		case r.code == blockTypes:
+			m.enter(m.readTypes)
+		case r.code == blockAttributes:
+			m.enter(m.readAttributeGroups)
+		case r.code == blockAttributeLists:
+			m.enter(m.readAttributeLists)
+		case r.code == blockFunction:
+			m.enter(m.readFunction)
 		}
+	}
+	if m.depth == Code {
+		m.defineData()
 	}
 }
 
@@ -213,6 +248,9 @@ func (m *moduleReader) addGlobal(r *record, global Global) {
 		m.fail("a global's name lies outside the bitcode string table")
 	}
 	global.Name, global.Linkage = name, decodeLinkage(r.op(5))
+	if m.depth == Code {
+		m.describe(&global, r)
+	}
 	m.Globals = append(m.Globals, global)
 }
 

@@ -49,7 +49,7 @@ func (f *File) derivedSymbolTable() (*SymbolTable, error) {
 				}
 			}
 		}
-		table.DependentLibraries = append(table.DependentLibraries, module.dependentLibraries()...)
+		table.DependentLibraries = append(table.DependentLibraries, module.DependentLibraries()...)
 	}
 	return table, nil
 }

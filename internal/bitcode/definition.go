@@ -1,0 +1,83 @@
+package bitcode
+
+import "fmt"
+
+// Definition is what a function's body or a variable's initializer does with
+// the rest of the program. It is read at depth Code.
+type Definition struct {
+	// Digest covers types, attributes, code and the names of the globals used,
+	// but neither debug information nor the contents of optimisation hints.
+	// It is zero if the definition cannot be compared.
+	Digest Digest
+	Uses   []Use // each global once, in order of first use
+
+	// The rest describes a function.
+	Instructions    int
+	Calls           []Call // direct ones, other than of intrinsics
+	CallsIndirectly bool
+	IgnoresArgument bool
+	PassesPointer   bool // as an argument or a result
+}
+
+// Use is a definition's reference to a global.
+type Use struct {
+	Global       int  // index in Module.Globals
+	TakesAddress bool // does more than call it
+}
+
+// Call is one call site.
+type Call struct {
+	Callee      int      // index in Module.Globals
+	Arguments   []Digest // of the constant or stack slot that each comes from; zero if computed
+	NoInline    bool
+	ResultTaken bool
+}
+
+// use returns the entry of by.Uses for a global, adding it if need be.
+func (m *moduleReader) use(by *Definition, global uint64) *Use {
+	g := &m.Globals[global]
+	if g.lastUser != by {
+		g.lastUser, g.lastUse = by, len(by.Uses)
+		by.Uses = append(by.Uses, Use{Global: int(global)})
+	}
+	return &by.Uses[g.lastUse]
+}
+
+func (m *moduleReader) notUnderstood(format string, args ...any) {
+	if m.NotUnderstood == "" {
+		m.NotUnderstood = fmt.Sprintf(format, args...)
+	}
+}
+
+// defineData reads the initializers, once all constants are known.
+func (m *moduleReader) defineData() {
+	for i := range m.Globals {
+		switch g := &m.Globals[i]; {
+		case g.initializer == 0 && g.Defined && g.Definition == nil:
+			m.notUnderstood("%s, which has no body", g.Name)
+		case g.initializer != 0:
+			g.Definition = &Definition{}
+			g.Definition.Digest = g.header.with(uint64(m.mention(g.Definition, g.initializer-1, 0)))
+		}
+	}
+}
+
+// describe adds what only depth Code needs from a global's record.
+func (m *moduleReader) describe(g *Global, r *record) {
+	g.nameDigest, g.valueType = Digest(0).withText(g.Name), r.op(2)
+	g.header = m.irType(g.valueType).digest.withText(g.Section)
+	switch g.Kind {
+	case Variable:
+		// …, visibility, thread-local, unnamed_addr, externally_initialized
+		g.Constant, g.AddressSpace = r.op(3)&1 != 0 && r.op(11) == 0, int(r.op(3)>>2)
+		g.UnnamedAddress = r.op(10) != 0
+		g.header = g.header.with(r.op(3), r.op(6))
+	case Function:
+		// …, visibility, collector, unnamed_addr, prologue, DLL class, comdat, prefix, personality
+		g.Convention, g.Attributes = int(r.op(3)), m.attributes(r.op(6))
+		g.header = g.header.with(r.op(3), r.op(7), uint64(g.Attributes.digest))
+		if r.op(12)|r.op(15)|r.op(16) != 0 {
+			m.notUnderstood("the prologue, prefix or personality of %s", g.Name)
+		}
+	}
+}
