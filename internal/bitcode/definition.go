@@ -27,10 +27,10 @@ type Use struct {
 
 // Call is one call site.
 type Call struct {
-	Callee      int      // index in Module.Globals
-	Arguments   []Digest // of the constant or stack slot that each comes from; zero if computed
-	NoInline    bool
-	ResultTaken bool
+	Callee        int      // index in Module.Globals
+	Arguments     []Digest // of the constant or stack slot that each comes from; zero if computed
+	NoInline      bool
+	IgnoresResult bool // there is one, and it is not used
 }
 
 // use returns the entry of by.Uses for a global, adding it if need be.
@@ -65,7 +65,8 @@ func (m *moduleReader) defineData() {
 // describe adds what only depth Code needs from a global's record.
 func (m *moduleReader) describe(g *Global, r *record) {
 	g.nameDigest, g.valueType = Digest(0).withText(g.Name), r.op(2)
-	g.header = m.irType(g.valueType).digest.withText(g.Section)
+	g.Type = m.irType(g.valueType).digest
+	g.header = g.Type.withText(g.Section)
 	switch g.Kind {
 	case Variable:
 		// …, visibility, thread-local, unnamed_addr, externally_initialized
@@ -75,6 +76,7 @@ func (m *moduleReader) describe(g *Global, r *record) {
 	case Function:
 		// …, visibility, collector, unnamed_addr, prologue, DLL class, comdat, prefix, personality
 		g.Convention, g.Attributes = int(r.op(3)), m.attributes(r.op(6))
+		g.UnnamedAddress = r.op(11) != 0
 		g.header = g.header.with(r.op(3), r.op(7), uint64(g.Attributes.digest))
 		if r.op(12)|r.op(15)|r.op(16) != 0 {
 			m.notUnderstood("the prologue, prefix or personality of %s", g.Name)

@@ -168,7 +168,7 @@ func (f *functionReader) finish(arguments int) {
 		f.IgnoresArgument = f.IgnoresArgument || !argument.used
 	}
 	for i, result := range f.callResults {
-		f.Calls[i].ResultTaken = result >= 0 && f.locals[result].used
+		f.Calls[i].IgnoresResult = result >= 0 && !f.locals[result].used
 	}
 	if f.incomparable {
 		f.Digest = 0
@@ -302,7 +302,7 @@ func (f *functionReader) readCall(r *record) {
 // callee notes what a call goes to, and returns its name if that is a function of the right type.
 func (f *functionReader) callee(value uint64, t irType) string {
 	if value < uint64(len(f.Globals)) {
-		if g := &f.Globals[value]; g.Kind == Function && f.irType(g.valueType).digest == t.digest {
+		if g := &f.Globals[value]; g.Kind == Function && g.Type == t.digest {
 			f.use(f.Definition, value)
 			f.Digest = f.Digest.with(uint64(g.nameDigest))
 			return g.Name

@@ -103,11 +103,12 @@ type Global struct {
 
 	// These are read at depth Code.
 	Definition     *Definition // nil for a declaration
+	Type           Digest
 	Attributes     *Attributes // of a function
 	Convention     int         // of a function
 	AddressSpace   int         // of a variable
 	Constant       bool        // neither the program nor its loader writes the variable
-	UnnamedAddress bool        // this module does not care where the variable is
+	UnnamedAddress bool        // this module does not care where the global is
 
 	initializer uint64 // value number plus one; for an alias, of what it stands for
 	valueType   uint64

@@ -1,0 +1,108 @@
+package parts
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+)
+
+// Work is counted in IR instructions.
+const (
+	functionWork = 40  // what a function costs the back end, however short
+	startWork    = 300 // starting lld
+	// A batch of small parts aims for this many times its overhead.
+	batchFactor = 4
+)
+
+// batch gives each large part a batch of its own, and runs of small parts one between them.
+//
+// Whether a run ends after a part is a draw that goes by that part alone, with
+// its first kernel's name for a seed and odds that grow with its size. An edit, or
+// a new or lost module, can therefore move no boundary but its own.
+func (p *program) batch(parts []*part) []Batch {
+	users := map[*global]int{}
+	for _, part := range parts {
+		for _, g := range part.reached {
+			users[g]++
+		}
+	}
+	var batches []Batch
+	var run []*part
+	for _, current := range parts {
+		work, overhead := current.work(users)
+		if work >= overhead {
+			batches = append(batches, newBatch([]*part{current}))
+			continue
+		}
+		if run = append(run, current); current.draw()*batchFactor*float64(overhead) < float64(work) {
+			batches, run = append(batches, newBatch(run)), nil
+		}
+	}
+	if len(run) > 0 {
+		batches = append(batches, newBatch(run))
+	}
+	slices.SortFunc(batches, func(a, b Batch) int { return a.Own[0] - b.Own[0] })
+	return batches
+}
+
+// work estimates what the part costs in any link, and what a batch of its own adds.
+func (p *part) work(users map[*global]int) (work, overhead int) {
+	overhead = startWork
+	for _, g := range p.reached {
+		if g.size == 0 || g.inlined && g.copyable() {
+			continue
+		}
+		own := functionWork + g.Definition.Instructions
+		for _, call := range g.calls() {
+			if callee := g.callee(call); callee.inlined {
+				own += callee.size
+			}
+		}
+		if users[g] > 1 {
+			overhead += own
+		} else {
+			work += own
+		}
+	}
+	return work, overhead
+}
+
+// draw returns a number from 0 to 1 that an edit to the part's code leaves alone.
+func (p *part) draw() float64 {
+	var name string
+	if i := slices.IndexFunc(p.reached, (*global).isKernel); i >= 0 {
+		name = p.reached[i].Name
+	}
+	sum := sha256.Sum256([]byte(name))
+	return float64(binary.LittleEndian.Uint32(sum[:])) / (1 << 32)
+}
+
+func newBatch(parts []*part) Batch {
+	var b Batch
+	owned, included := map[*module]bool{}, map[*module]bool{}
+	for _, part := range parts {
+		for _, m := range part.own {
+			owned[m], b.Own = true, append(b.Own, m.index)
+		}
+		for _, m := range slices.Concat(part.own, part.borrowed) {
+			included[m] = true
+		}
+		for _, g := range part.pinned {
+			b.Pinned = append(b.Pinned, g.SymbolName())
+		}
+	}
+	for m := range included {
+		b.Inputs = append(b.Inputs, m.index)
+		for i := range m.globals {
+			if g := &m.globals[i]; g.symbol != nil && g.defines() && g.target().kept && !owned[g.target().module] {
+				b.Foreign = append(b.Foreign, g.SymbolName())
+			}
+		}
+	}
+	slices.Sort(b.Own)
+	slices.Sort(b.Inputs)
+	slices.Sort(b.Foreign)
+	slices.Sort(b.Pinned)
+	b.Foreign, b.Pinned = slices.Compact(b.Foreign), slices.Compact(b.Pinned)
+	return b
+}

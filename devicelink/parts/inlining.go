@@ -1,0 +1,87 @@
+package parts
+
+import (
+	"slices"
+
+	"fatlink/internal/bitcode"
+)
+
+// inlining is what the optimiser can be expected to do with a function.
+type inlining struct {
+	size int // in instructions, once all that may be inlined into it has been
+	// inlined is set if every call is inlined, however many there are.
+	inlined bool
+	// heedsCallers is set if it, or a function that it calls, may stay a
+	// function, whose code then depends on what its callers have in common.
+	heedsCallers bool
+	inCycle      bool // it calls itself through another function
+
+	measuring, measured bool
+}
+
+// Sizes up to which LLVM inlines for amdgcn, whose thresholds are 11 times the
+// usual. An instruction costs 5, so -O2's 225 allows 495 and -Oz's 5 allows 11.
+const (
+	inlinedSize      = 400
+	inlinedSizeSmall = 10
+	callSize         = 10
+	hugeSize         = 1 << 30
+)
+
+func (p *program) predictInlining(options Options) {
+	limit := inlinedSize
+	if !options.Inlines {
+		limit = 0
+	} else if slices.ContainsFunc(p.reachable, func(g *global) bool { return g.isKernel() && g.Attributes.Small }) {
+		limit = inlinedSizeSmall
+	}
+	refused := map[*global]bool{}
+	for _, g := range p.reachable {
+		for _, call := range g.calls() {
+			if call.NoInline {
+				refused[g.callee(call)] = true
+			}
+		}
+	}
+	for _, g := range p.reachable {
+		g.measure(limit, refused)
+	}
+}
+
+func (g *global) calls() []bitcode.Call {
+	if g.Definition == nil {
+		return nil
+	}
+	return g.Definition.Calls
+}
+
+func (g *global) callee(call bitcode.Call) *global { return g.module.globals[call.Callee].target() }
+
+func (g *global) neverInlined() bool { return g.Kind != bitcode.Function || g.Attributes.NoInline }
+
+func (g *global) measure(limit int, refused map[*global]bool) {
+	if g.measured || g.Kind != bitcode.Function || g.Definition == nil {
+		return
+	}
+	g.measuring, g.measured, g.size = true, true, g.Definition.Instructions
+	recursive := false
+	for _, call := range g.calls() {
+		callee := g.callee(call)
+		if callee.measuring {
+			recursive, callee.inCycle = true, callee.inCycle || callee != g
+			continue
+		}
+		callee.measure(limit, refused)
+		if g.size += callSize; !callee.neverInlined() {
+			g.size = min(g.size+callee.size-callSize, hugeSize)
+		}
+		g.heedsCallers = g.heedsCallers || callee.heedsCallers
+	}
+	if g.Attributes.Small {
+		limit = min(limit, inlinedSizeSmall)
+	}
+	wanted := g.size <= limit || g.Attributes.AlwaysInline && limit > 0
+	g.inlined = wanted && !recursive && !g.inCycle && !g.neverInlined() && !refused[g]
+	g.heedsCallers = g.heedsCallers || !g.inlined
+	g.measuring = false
+}

@@ -1,0 +1,249 @@
+package parts
+
+import (
+	"fmt"
+	"slices"
+
+	"fatlink/internal/bitcode"
+)
+
+// part is modules whose code must be generated together.
+type part struct {
+	own []*module
+	// reached is what its roots reach in the linked program.
+	reached []*global
+	// borrowed are the further modules in which it finds those definitions.
+	borrowed []*module
+	pinned   []*global
+}
+
+// joiner merges modules into parts, and records why.
+type joiner struct {
+	*program
+	notes []string
+}
+
+func (m *module) first() *module {
+	for m.joined != nil {
+		if m.joined.joined != nil {
+			m.joined = m.joined.joined
+		}
+		m = m.joined
+	}
+	return m
+}
+
+func (j *joiner) join(a, b *module, reason string, args ...any) {
+	x, y := a.first(), b.first()
+	if x == y {
+		return
+	}
+	if x.index > y.index {
+		x, y = y, x
+	}
+	y.joined = x
+	j.notes = append(j.notes, fmt.Sprintf("%s joins %s: ", b.name, a.name)+fmt.Sprintf(reason, args...))
+}
+
+// partition returns the parts in link order, and a note for each join.
+func (p *program) partition() ([]*part, []string) {
+	j := &joiner{program: p}
+	j.joinBySharing()
+	for {
+		parts, joins := j.parts(), len(j.notes)
+		if len(parts) > 1 {
+			j.joinByCallers(parts)
+			j.joinUnlendable(parts)
+		}
+		if len(j.notes) == joins {
+			return parts, j.notes
+		}
+	}
+}
+
+// A bond is something that all its users must be in one part for. It is a
+// global that cannot be copied, or a decision that LLVM takes once for a module.
+type bond struct {
+	reason string
+	owner  *module // the first user found
+}
+
+// bonds returns the bonds that each global is itself subject to.
+func (j *joiner) bonds() map[*global][]*bond {
+	// The back end lays out the LDS that functions use, and numbers the kernels
+	// that reach it, for all kernels at once.
+	lds := &bond{reason: "both use LDS outside a kernel's own body"}
+	// A kernel whose callees are unknown reserves as many registers as the
+	// hungriest function of its module.
+	registers := &bond{}
+	if i := slices.IndexFunc(j.reachable, (*global).hasUnknownCallees); i >= 0 {
+		registers.reason = fmt.Sprintf("%s makes indirect or mutually recursive calls, and so depends on every function that is not inlined", j.reachable[i].Name)
+		if j.reachable[i].listsConstructors() {
+			registers.reason = "one kernel runs all constructors, and it depends on every function that is not inlined"
+		}
+	}
+	bonds := map[*global][]*bond{}
+	for _, g := range j.reachable {
+		if !g.copyable() {
+			bonds[g] = append(bonds[g], &bond{reason: "both use " + g.describe()})
+		}
+		if g.isCallable() && g.usesLDS() {
+			bonds[g] = append(bonds[g], lds)
+		}
+		if survives := g.isCallable() && (!g.inlined || !g.copyable()); registers.reason != "" && (survives || g.hasUnknownCallees()) {
+			bonds[g] = append(bonds[g], registers)
+		}
+	}
+	return bonds
+}
+
+func (g *global) hasUnknownCallees() bool {
+	return g.inCycle || g.listsConstructors() || g.Definition != nil && g.Definition.CallsIndirectly
+}
+
+func (g *global) usesLDS() bool {
+	for used := range g.uses() {
+		if used.isLDS() {
+			return true
+		}
+	}
+	return false
+}
+
+// describe says why g cannot be copied.
+func (g *global) describe() string {
+	switch {
+	case g.isLDS():
+		return "the LDS variable " + g.Name
+	case g.Kind == bitcode.Variable && !g.Constant:
+		return "the variable " + g.Name
+	case g.kept:
+		return g.Name + ", which the image exports or must keep"
+	}
+	return g.Name + ", whose address is taken"
+}
+
+// joinBySharing joins modules whose roots reach the same bond. Each global is
+// visited once: whoever comes second shares all that lies behind it.
+func (j *joiner) joinBySharing() {
+	bonds := j.bonds()
+	behind := j.bondsBehind(bonds)
+	visitor := map[*global]*module{}
+	for _, m := range j.modules {
+		for pending := slices.Clone(m.roots); len(pending) > 0; pending = pending[1:] {
+			g := pending[0]
+			if behind[g] == nil {
+				continue
+			}
+			if earlier := visitor[g]; earlier != nil {
+				j.join(earlier, m, "%s", behind[g].reason)
+				continue
+			}
+			visitor[g] = m
+			for _, b := range bonds[g] {
+				if b.owner == nil {
+					b.owner = m
+				}
+				j.join(b.owner, m, "%s", b.reason)
+			}
+			for used := range g.uses() {
+				pending = append(pending, used.target())
+			}
+		}
+	}
+}
+
+// bondsBehind returns, for each global that leads to any bond, the nearest.
+func (j *joiner) bondsBehind(bonds map[*global][]*bond) map[*global]*bond {
+	behind, users := map[*global]*bond{}, map[*global][]*global{}
+	var pending []*global
+	for _, g := range j.reachable {
+		for used := range g.uses() {
+			users[used.target()] = append(users[used.target()], g)
+		}
+		if own := bonds[g]; own != nil {
+			behind[g], pending = own[0], append(pending, g)
+		}
+	}
+	for ; len(pending) > 0; pending = pending[1:] {
+		for _, user := range users[pending[0]] {
+			if behind[user] == nil {
+				behind[user], pending = behind[pending[0]], append(pending, user)
+			}
+		}
+	}
+	return behind
+}
+
+// joinUnlendable joins each borrower to a lender that it would emit a piece of.
+func (j *joiner) joinUnlendable(parts []*part) {
+	for _, part := range parts {
+		for _, lender := range part.borrowed {
+			if lender.unlendable != "" {
+				j.join(lender, part.own[0], "it needs code that cannot be linked without %s", lender.unlendable)
+			}
+		}
+	}
+}
+
+// parts returns the parts as they stand. Modules with nothing to emit make none.
+func (p *program) parts() []*part {
+	var parts []*part
+	byFirst := map[*module]*part{}
+	for _, m := range p.modules {
+		first := m.first()
+		if byFirst[first] == nil {
+			byFirst[first] = &part{}
+			parts = append(parts, byFirst[first])
+		}
+		byFirst[first].own = append(byFirst[first].own, m)
+	}
+	for _, part := range parts {
+		roots := part.roots()
+		part.reached = closure(roots, (*global).target)
+		needed := map[*module]bool{}
+		for _, g := range closure(roots, (*global).nearest) {
+			if g.defines() && g.module.first() != part.own[0] && !needed[g.module] {
+				needed[g.module], part.borrowed = true, append(part.borrowed, g.module)
+			}
+		}
+	}
+	return slices.DeleteFunc(parts, func(p *part) bool { return len(p.reached) == 0 })
+}
+
+func (p *part) roots() []*global {
+	var roots []*global
+	for _, m := range p.own {
+		roots = append(roots, m.roots...)
+	}
+	return roots
+}
+
+// nearest is target, but takes the module's own copy of an inline function. An
+// edit to the module with the prevailing copy then touches no other part.
+func (g *global) nearest() *global {
+	if g.symbol != nil && g.symbol.interchangeable && g.defines() {
+		return g
+	}
+	return g.target()
+}
+
+// closure returns the roots and all that they reach, resolving each mention as told.
+func closure(roots []*global, resolve func(*global) *global) []*global {
+	var reached []*global
+	seen := map[*global]bool{}
+	add := func(g *global) {
+		if !seen[g] {
+			seen[g], reached = true, append(reached, g)
+		}
+	}
+	for _, root := range roots {
+		add(root)
+	}
+	for i := 0; i < len(reached); i++ {
+		for used := range reached[i].uses() {
+			add(resolve(used))
+		}
+	}
+	return reached
+}

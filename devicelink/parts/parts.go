@@ -1,0 +1,81 @@
+// Package parts splits the bitcode of one amdgcn link into batches whose code can
+// be generated, and cached, one batch at a time.
+//
+// Each module owns the definitions that the image must keep: its kernels and
+// exported variables. Two modules are in one part if their definitions reach
+// something of which the program has exactly one, such as a variable. Code and
+// constants whose addresses nobody can see do not join their users: each batch
+// borrows the module that defines them, and ends up with a private copy.
+//
+// That keeps the program's meaning. To keep its instructions too, parts are also
+// joined where LLVM compiles one function by what it finds in others; joins.go
+// and callers.go list those cases. Whatever is not understood is linked whole.
+//
+// The result depends on the modules' contents and order, and on nothing else.
+package parts
+
+import (
+	"fmt"
+
+	"fatlink/internal/span"
+)
+
+// Options describe the optimiser that the link will run.
+type Options struct {
+	Inlines bool // it runs at -O2 or above
+}
+
+// Plan is how to link a target.
+type Plan struct {
+	// Batches is empty if the target is to be linked whole.
+	Batches []Batch
+	// Parts counts the independent parts, before small ones were batched.
+	Parts int
+	// Notes say what joined each part, or why the target is linked whole.
+	Notes []string
+}
+
+// Batch is one run of the code generator.
+type Batch struct {
+	// Own and Inputs index the modules, in link order. Inputs is Own and what it borrows.
+	Own, Inputs []int
+	// Foreign symbols are defined in Inputs, but are another batch's to emit.
+	Foreign []string
+	// Pinned functions have callers in other batches too, so the optimiser must
+	// not take this batch's calls for all. The result's copies must be made local.
+	Pinned []string
+}
+
+// Split plans the link of some modules. Damaged input is linked whole, so that
+// the linker reports it.
+func Split(inputs []span.Span, options Options) *Plan {
+	p, err := load(inputs)
+	if err != nil {
+		return whole(err)
+	}
+	if err := p.classify(options); err != nil {
+		return whole(err)
+	}
+	parts, notes := p.partition()
+	plan := &Plan{Parts: len(parts), Batches: p.batch(parts)}
+	summary := fmt.Sprintf("%s in %s", count(len(parts), "independent part"), count(len(plan.Batches), "batch"))
+	if len(plan.Batches) < 2 {
+		summary, plan.Batches = "linked whole: "+summary, nil
+	}
+	plan.Notes = append([]string{summary}, notes...)
+	return plan
+}
+
+func whole(reason error) *Plan {
+	return &Plan{Parts: 1, Notes: []string{"linked whole: " + reason.Error()}}
+}
+
+func count(n int, noun string) string {
+	switch {
+	case n == 1:
+		return "1 " + noun
+	case noun == "batch":
+		noun += "e"
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
