@@ -20,8 +20,7 @@ func (l *link) planAMDGPU(ctx context.Context) ([]*plans.Action, error) {
 	if !r.runs("ld.lld", "lld") {
 		return []*plans.Action{l.newAction(l.name(), r.throughClang(paths(l.Inputs), l.output), l.Inputs)}, nil
 	}
-	// A link in independent parts branches off here.
-	return []*plans.Action{r.lld(l.name(), l.Inputs, l.output)}, nil
+	return r.inParts()
 }
 
 func (l *link) askAMDGPU(ctx context.Context) (*recipe, error) {

@@ -12,6 +12,7 @@ const (
 	startWork    = 300 // starting lld
 	// A batch of small parts aims for this many times its overhead.
 	batchFactor = 4
+	longWork    = 50_000 // some seconds
 )
 
 // batch gives each large part a batch of its own, and runs of small parts one between them.
@@ -19,7 +20,7 @@ const (
 // Whether a run ends after a part is a draw that goes by that part alone, with
 // its first kernel's name for a seed and odds that grow with its size. An edit, or
 // a new or lost module, can therefore move no boundary but its own.
-func (p *program) batch(parts []*part) []Batch {
+func batch(parts []*part) []Batch {
 	users := map[*global]int{}
 	for _, part := range parts {
 		for _, g := range part.reached {
@@ -29,12 +30,12 @@ func (p *program) batch(parts []*part) []Batch {
 	var batches []Batch
 	var run []*part
 	for _, current := range parts {
-		work, overhead := current.work(users)
-		if work >= overhead {
+		current.weigh(users)
+		if current.work >= current.overhead {
 			batches = append(batches, newBatch([]*part{current}))
 			continue
 		}
-		if run = append(run, current); current.draw()*batchFactor*float64(overhead) < float64(work) {
+		if run = append(run, current); current.draw()*batchFactor*float64(current.overhead) < float64(current.work) {
 			batches, run = append(batches, newBatch(run)), nil
 		}
 	}
@@ -45,9 +46,18 @@ func (p *program) batch(parts []*part) []Batch {
 	return batches
 }
 
-// work estimates what the part costs in any link, and what a batch of its own adds.
-func (p *part) work(users map[*global]int) (work, overhead int) {
-	overhead = startWork
+// isLopsided reports whether one batch is long and most of the work. lld's own
+// partitions then finish sooner, since a batch has one thread.
+func isLopsided(batches []Batch) bool {
+	total, largest := 0, 0
+	for _, b := range batches {
+		total, largest = total+b.work, max(largest, b.work)
+	}
+	return largest > longWork && largest > total/2
+}
+
+func (p *part) weigh(users map[*global]int) {
+	p.overhead = startWork
 	for _, g := range p.reached {
 		if g.size == 0 || g.inlined && g.copyable() {
 			continue
@@ -59,12 +69,11 @@ func (p *part) work(users map[*global]int) (work, overhead int) {
 			}
 		}
 		if users[g] > 1 {
-			overhead += own
+			p.overhead += own
 		} else {
-			work += own
+			p.work += own
 		}
 	}
-	return work, overhead
 }
 
 // draw returns a number from 0 to 1 that an edit to the part's code leaves alone.
@@ -79,17 +88,17 @@ func (p *part) draw() float64 {
 
 func newBatch(parts []*part) Batch {
 	var b Batch
+	var standIns []standIn
 	owned, included := map[*module]bool{}, map[*module]bool{}
 	for _, part := range parts {
+		b.work += part.work
 		for _, m := range part.own {
 			owned[m], b.Own = true, append(b.Own, m.index)
 		}
 		for _, m := range slices.Concat(part.own, part.borrowed) {
 			included[m] = true
 		}
-		for _, g := range part.pinned {
-			b.Pinned = append(b.Pinned, g.SymbolName())
-		}
+		standIns = append(standIns, part.standIns...)
 	}
 	for m := range included {
 		b.Inputs = append(b.Inputs, m.index)
@@ -102,7 +111,6 @@ func newBatch(parts []*part) Batch {
 	slices.Sort(b.Own)
 	slices.Sort(b.Inputs)
 	slices.Sort(b.Foreign)
-	slices.Sort(b.Pinned)
-	b.Foreign, b.Pinned = slices.Compact(b.Foreign), slices.Compact(b.Pinned)
+	b.Foreign, b.Callers = slices.Compact(b.Foreign), standInModule(standIns)
 	return b
 }

@@ -1,50 +1,63 @@
 package parts
 
 import (
+	"slices"
 	"strings"
 
 	"fatlink/internal/bitcode"
 )
 
-// LTO fits a function to its callers: it inlines the only call, whatever the
-// size, drops an argument that is always the same and a result that nobody takes,
-// and budgets registers by the kernels' launch bounds. A batch sees only its own
-// callers. So for a function that several parts share and that is not simply
-// inlined, there are three cases:
+// LTO fits a function to its callers, and a batch sees only its own. This file
+// finds the shared functions for which that matters.
 //
-//   - Each part's calls tell the optimiser what all calls together do. Nothing is needed.
-//   - All calls together tell it nothing. The function is pinned, so that a part's tell it nothing either.
-//   - Otherwise its users are joined.
+// The optimiser inlines a function's only call whatever its size, narrows an
+// argument to the values that are passed, and drops a result that nobody takes.
+// For these, a batch is given stand-ins for the other calls; see standins.go.
+//
+// The back end budgets a function's registers by the launch bounds of the kernels
+// that reach it, and infers the address spaces of its pointers. Stand-ins are
+// gone by then, so parts that differ in these are joined.
 
 // callers is what the calls of one function have to tell.
 type callers struct {
-	sites      map[*bitcode.Call]bool
-	arguments  []map[bitcode.Digest]bool // the origins of each; see bitcode.Call
+	sites      int
+	arguments  []argument
 	resultUsed bool
 	launches   map[string]bool // of the kernels that reach it
 }
 
-type callersOf map[*global]*callers
-
-func (all callersOf) get(g *global) *callers {
-	if all[g] == nil {
-		all[g] = &callers{sites: map[*bitcode.Call]bool{}, launches: map[string]bool{}}
-	}
-	return all[g]
+// argument is what is passed for one parameter.
+type argument struct {
+	values   map[bitcode.Digest]bool // constants, and zero for anything computed
+	spaces   map[int]bool
+	integers []int64 // in link order
+	other    bool    // something other than a constant integer
+	// misleads is set, in the survey of the whole program, if some part passes
+	// constants alone, and not all that the program does.
+	misleads bool
 }
 
+const (
+	computed     = 0
+	unknownSpace = 0
+	// anyLaunch is the launch of a kernel that states no bounds.
+	anyLaunch = "1,1024"
+)
+
 // survey collects the calls that some definitions make to functions that heed their callers.
-func survey(reached []*global) callersOf {
-	all := callersOf{}
+func survey(reached []*global) map[*global]*callers {
+	all := map[*global]*callers{}
 	kernels := map[string][]*global{}
 	for _, g := range reached {
-		calls := g.calls()
-		for i := range calls {
-			if callee := g.callee(calls[i]); callee.heedsCallers {
-				all.get(callee).add(&calls[i])
+		for _, call := range g.calls() {
+			if callee := g.callee(call); callee.heedsCallers {
+				if all[callee] == nil {
+					all[callee] = &callers{launches: map[string]bool{}}
+				}
+				all[callee].add(call)
 			}
 		}
-		if g.isKernel() && len(calls) > 0 {
+		if g.isKernel() && g.heedsCallers {
 			kernels[g.launch()] = append(kernels[g.launch()], g)
 		}
 	}
@@ -58,78 +71,85 @@ func survey(reached []*global) callersOf {
 	return all
 }
 
-func (c *callers) add(call *bitcode.Call) {
-	c.sites[call], c.resultUsed = true, c.resultUsed || !call.IgnoresResult
+func (c *callers) add(call bitcode.Call) {
+	c.sites++
+	c.resultUsed = c.resultUsed || !call.IgnoresResult
 	for i, origin := range call.Arguments {
 		if i == len(c.arguments) {
-			c.arguments = append(c.arguments, map[bitcode.Digest]bool{})
+			c.arguments = append(c.arguments, argument{values: map[bitcode.Digest]bool{}, spaces: map[int]bool{}})
 		}
-		c.arguments[i][origin] = true
+		a := &c.arguments[i]
+		a.values[origin.Constant], a.spaces[origin.Space] = true, true
+		if a.other = a.other || !origin.IsInteger; origin.IsInteger {
+			a.integers = append(a.integers, origin.Integer)
+		}
 	}
 }
-
-// anyLaunch is the launch of a kernel that states no bounds.
-const anyLaunch = "1,1024"
 
 // launch returns the bounds that a kernel hands down to its callees.
 func (g *global) launch() string {
 	named := g.Attributes.Named
-	return strings.TrimSpace(named["amdgpu-flat-work-group-size"] + " " + named["amdgpu-waves-per-eu"] + " " + named["amdgpu-max-num-workgroups"])
+	return strings.TrimSpace(strings.Join([]string{
+		named["amdgpu-flat-work-group-size"], named["amdgpu-waves-per-eu"], named["amdgpu-max-num-workgroups"],
+	}, " "))
 }
 
-// differs says how the calls of g in one part mislead; all is those of every part.
-func (c *callers) differs(all *callers, g *global) string {
-	const computed = 0
-	for i, origins := range c.arguments {
-		if !origins[computed] && len(origins) != len(all.arguments[i]) {
-			return "with different arguments"
+// misleadsOptimiser compares one part's calls of g with all, and marks the arguments at fault in all.
+func (c *callers) misleadsOptimiser(all *callers, g *global) bool {
+	misleads := !g.inlined && (c.resultUsed != all.resultUsed || c.sites == 1 && all.sites > 1 && !g.neverInlined())
+	for i, a := range c.arguments {
+		if !a.values[computed] && len(a.values) != len(all.arguments[i].values) {
+			misleads, all.arguments[i].misleads = true, true
 		}
 	}
-	switch {
-	case g.inlined:
-	case len(c.sites) == 1 && len(all.sites) > 1 && !g.neverInlined():
-		return "but one does so only once"
-	case c.resultUsed != all.resultUsed:
-		return "but one ignores the result"
-	case !c.launches[anyLaunch] && len(c.launches) != len(all.launches):
+	return misleads
+}
+
+// misleadsBackEnd says how one part's calls of g differ from all; empty if they do not.
+func (c *callers) misleadsBackEnd(all *callers, g *global) string {
+	if g.inlined {
+		return ""
+	}
+	if !c.launches[anyLaunch] && len(c.launches) != len(all.launches) {
 		return "under different launch bounds"
+	}
+	for i, a := range c.arguments {
+		if len(a.spaces) == 1 && !a.spaces[unknownSpace] && len(all.arguments[i].spaces) > 1 {
+			return "with pointers to different kinds of memory"
+		}
 	}
 	return ""
 }
 
-// pinnable reports whether g is compiled for all its callers as it would be for unknown ones.
-func (all *callers) pinnable(g *global) bool {
-	for _, origins := range all.arguments {
-		if len(origins) == 1 && !origins[0] {
-			return false
-		}
-	}
-	d := g.Definition
-	return g.Linkage == bitcode.External && !d.PassesPointer && !d.IgnoresArgument && all.resultUsed && all.launches[anyLaunch]
-}
-
-// joinByCallers pins or joins for each function that some part would fit to its own calls.
+// joinByCallers gives each part its stand-ins, or joins where none would do.
 func (j *joiner) joinByCallers(parts []*part) {
-	all := survey(j.reachable)
-	difference := map[*global]string{}
-	for _, part := range parts {
+	inLinkOrder := slices.Clone(j.reachable)
+	slices.SortStableFunc(inLinkOrder, func(a, b *global) int { return a.module.index - b.module.index })
+	all := survey(inLinkOrder)
+	reasons := map[*global]string{}
+	misled := make([]map[*global]bool, len(parts))
+	for i, part := range parts {
+		misled[i] = map[*global]bool{}
 		for g, c := range survey(part.reached) {
-			if difference[g] == "" {
-				difference[g] = c.differs(all[g], g)
+			misled[i][g] = j.options.Inlines && c.misleadsOptimiser(all[g], g)
+			if reasons[g] == "" {
+				reasons[g] = c.misleadsBackEnd(all[g], g)
+			}
+			if reasons[g] == "" && misled[i][g] && !g.canStandIn() {
+				reasons[g] = "in different ways"
 			}
 		}
 	}
 	firstUser := map[*global]*module{}
-	for _, part := range parts {
+	for i, part := range parts {
 		for _, g := range part.reached {
 			switch {
-			case difference[g] == "":
-			case all[g].pinnable(g):
-				part.pinned = append(part.pinned, g)
-			case firstUser[g] == nil:
+			case reasons[g] != "" && firstUser[g] != nil:
+				j.join(firstUser[g], part.own[0], "both call %s, %s, and its code depends on all its callers", g.Name, reasons[g])
+			case reasons[g] != "":
 				firstUser[g] = part.own[0]
-			default:
-				j.join(firstUser[g], part.own[0], "both call %s, %s, and its code depends on all its callers", g.Name, difference[g])
+			case misled[i][g]:
+				part.standIns = append(part.standIns, standIn{g, all[g]})
 			}
 		}
 	}

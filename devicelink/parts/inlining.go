@@ -28,9 +28,9 @@ const (
 	hugeSize         = 1 << 30
 )
 
-func (p *program) predictInlining(options Options) {
+func (p *program) predictInlining() {
 	limit := inlinedSize
-	if !options.Inlines {
+	if !p.options.Inlines {
 		limit = 0
 	} else if slices.ContainsFunc(p.reachable, func(g *global) bool { return g.isKernel() && g.Attributes.Small }) {
 		limit = inlinedSizeSmall
@@ -82,6 +82,6 @@ func (g *global) measure(limit int, refused map[*global]bool) {
 	}
 	wanted := g.size <= limit || g.Attributes.AlwaysInline && limit > 0
 	g.inlined = wanted && !recursive && !g.inCycle && !g.neverInlined() && !refused[g]
-	g.heedsCallers = g.heedsCallers || !g.inlined
+	g.heedsCallers = g.heedsCallers || !g.inlined && !g.isKernel()
 	g.measuring = false
 }

@@ -14,7 +14,9 @@ type part struct {
 	reached []*global
 	// borrowed are the further modules in which it finds those definitions.
 	borrowed []*module
-	pinned   []*global
+	standIns []standIn
+	// work is what it costs in any link, and overhead what a batch of its own adds.
+	work, overhead int
 }
 
 // joiner merges modules into parts, and records why.

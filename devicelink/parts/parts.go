@@ -22,7 +22,8 @@ import (
 
 // Options describe the optimiser that the link will run.
 type Options struct {
-	Inlines bool // it runs at -O2 or above
+	Inlines    bool // it runs at -O2 or above
+	Partitions bool // linking whole would generate code in several threads
 }
 
 // Plan is how to link a target.
@@ -41,26 +42,30 @@ type Batch struct {
 	Own, Inputs []int
 	// Foreign symbols are defined in Inputs, but are another batch's to emit.
 	Foreign []string
-	// Pinned functions have callers in other batches too, so the optimiser must
-	// not take this batch's calls for all. The result's copies must be made local.
-	Pinned []string
+	// Callers, if not empty, is one more module for Inputs, in LLVM's assembly
+	// language. It stands in for other batches' calls of shared functions.
+	Callers string
+
+	work int
 }
 
 // Split plans the link of some modules. Damaged input is linked whole, so that
 // the linker reports it.
 func Split(inputs []span.Span, options Options) *Plan {
-	p, err := load(inputs)
+	p, err := load(inputs, options)
 	if err != nil {
 		return whole(err)
 	}
-	if err := p.classify(options); err != nil {
+	if err := p.classify(); err != nil {
 		return whole(err)
 	}
 	parts, notes := p.partition()
-	plan := &Plan{Parts: len(parts), Batches: p.batch(parts)}
+	plan := &Plan{Parts: len(parts), Batches: batch(parts)}
 	summary := fmt.Sprintf("%s in %s", count(len(parts), "independent part"), count(len(plan.Batches), "batch"))
 	if len(plan.Batches) < 2 {
 		summary, plan.Batches = "linked whole: "+summary, nil
+	} else if options.Partitions && isLopsided(plan.Batches) {
+		summary, plan.Batches = "linked whole: "+summary+", one of them too large for a single thread", nil
 	}
 	plan.Notes = append([]string{summary}, notes...)
 	return plan

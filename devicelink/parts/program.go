@@ -15,6 +15,7 @@ import (
 
 // program is the modules of a link, with their symbols resolved as lld does.
 type program struct {
+	options Options
 	modules []*module
 	symbols []*symbol // in order of first mention
 	// reachable is every definition that the image needs.
@@ -73,8 +74,8 @@ func (g *global) isLDS() bool {
 	return g.Kind == bitcode.Variable && g.AddressSpace == localAddressSpace
 }
 
-func load(inputs []span.Span) (*program, error) {
-	p := &program{modules: make([]*module, len(inputs))}
+func load(inputs []span.Span, options Options) (*program, error) {
+	p := &program{options: options, modules: make([]*module, len(inputs))}
 	failures := make([]error, len(inputs))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))

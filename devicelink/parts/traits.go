@@ -54,7 +54,7 @@ func (g *global) copyable() bool {
 }
 
 // classify works out the roots of each module, and the traits of all that they reach.
-func (p *program) classify(options Options) error {
+func (p *program) classify() error {
 	for _, s := range p.symbols {
 		if other := s.dissenter(); other != nil {
 			return fmt.Errorf("%s and %s disagree on exporting %s", s.prevailing.module.name, other.module.name, other.Name)
@@ -76,7 +76,7 @@ func (p *program) classify(options Options) error {
 			return err
 		}
 	}
-	p.predictInlining(options)
+	p.predictInlining()
 	same := comparisons{}
 	for _, s := range p.symbols {
 		s.interchangeable = s.prevailing != nil && s.prevailing.reached && s.prevailing.copyable() &&

@@ -1,8 +1,12 @@
 package bitcode
 
+import "math"
+
 // Codes of the records in a constants block.
 const (
 	constantSetType   = 1
+	constantNull      = 2
+	constantInteger   = 4
 	constantAggregate = 7
 	constantString    = 8
 	constantInlineAsm = 30
@@ -13,17 +17,19 @@ type constant struct {
 	bytes []byte // of a string
 
 	// The rest is filled in at depth Code.
-	digest   Digest
-	operands []uint64 // value numbers, which may lie ahead
-	isAsm    bool
-	settled  bool // digest covers the operands
-	seenBy   *Definition
+	digest    Digest
+	operands  []uint64 // value numbers, which may lie ahead
+	integer   int64
+	isInteger bool
+	isAsm     bool
+	settled   bool // digest covers the operands
+	seenBy    *Definition
 }
 
 // constantLayout spells a record's operands in the letters of instructionLayout.
 func constantLayout(code uint64) (layout string, known bool) {
 	switch code {
-	case 2, 3, 4, 5, 6, constantString, 9, 22, 26: // null, undef, numbers, strings, data, poison
+	case constantNull, 3, constantInteger, 5, 6, constantString, 9, 22, 26: // also undef, other numbers, data, poison
 		return "", true
 	case constantAggregate:
 		return "*a", true
@@ -46,10 +52,10 @@ func constantLayout(code uint64) (layout string, known bool) {
 }
 
 func (m *moduleReader) readConstants() {
-	var typeDigest Digest
+	var t irType
 	for r := range m.records() {
 		if r.code == constantSetType {
-			typeDigest = m.irType(r.op(0)).digest
+			t = m.irType(r.op(0))
 			continue
 		}
 		c := constant{bytes: r.blob}
@@ -57,7 +63,10 @@ func (m *moduleReader) readConstants() {
 			c.bytes = []byte(text(r.ops))
 		}
 		if m.depth == Code {
-			c.digest = typeDigest.with(r.code).withText(string(r.blob))
+			c.digest = t.digest.with(r.code).withText(string(r.blob))
+			if t.code == typeInteger && (r.code == constantNull || r.code == constantInteger) {
+				c.integer, c.isInteger = signed(r.op(0)), true
+			}
 			m.decodeConstant(&c, r)
 		}
 		m.constants = append(m.constants, c)
@@ -97,6 +106,37 @@ func (m *Module) initialBytes(global *Global) []byte {
 		return c.bytes
 	}
 	return nil
+}
+
+// signed decodes a number whose lowest bit is its sign. Minus zero is the least number.
+func signed(op uint64) int64 {
+	switch {
+	case op&1 == 0:
+		return int64(op >> 1)
+	case op == 1:
+		return math.MinInt64
+	}
+	return -int64(op >> 1)
+}
+
+// origin describes a global or a constant.
+func (m *Module) origin(value uint64, digest Digest) Origin {
+	origin := Origin{Constant: digest}
+	if c := m.constant(value); c != nil {
+		origin.Integer, origin.IsInteger = c.integer, c.isInteger
+	}
+	const maxSteps = 4 // casts and offsets
+	for range maxSteps {
+		if value < uint64(len(m.Globals)) {
+			origin.Space = m.Globals[value].AddressSpace
+		}
+		c := m.constant(value)
+		if c == nil || len(c.operands) == 0 {
+			break
+		}
+		value = c.operands[0]
+	}
+	return origin
 }
 
 // maxNesting is far deeper than any initializer that a compiler writes.

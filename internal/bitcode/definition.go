@@ -15,8 +15,6 @@ type Definition struct {
 	Instructions    int
 	Calls           []Call // direct ones, other than of intrinsics
 	CallsIndirectly bool
-	IgnoresArgument bool
-	PassesPointer   bool // as an argument or a result
 }
 
 // Use is a definition's reference to a global.
@@ -27,11 +25,22 @@ type Use struct {
 
 // Call is one call site.
 type Call struct {
-	Callee        int      // index in Module.Globals
-	Arguments     []Digest // of the constant or stack slot that each comes from; zero if computed
+	Callee        int // index in Module.Globals
+	Arguments     []Origin
 	NoInline      bool
 	IgnoresResult bool // there is one, and it is not used
 }
+
+// Origin is what is plain to see about an argument.
+type Origin struct {
+	Constant  Digest // zero if it is computed
+	Integer   int64
+	IsInteger bool // a constant one
+	Space     int  // the address space of the variable or stack slot that it points into; else 0
+}
+
+// StackSpace is the Space of a stack slot, on any target.
+const StackSpace = -1
 
 // use returns the entry of by.Uses for a global, adding it if need be.
 func (m *moduleReader) use(by *Definition, global uint64) *Use {

@@ -87,8 +87,8 @@ func (l *layout) next() byte {
 
 // local is an argument or the result of an instruction.
 type local struct {
-	origin Digest // see Call.Arguments
-	used   bool
+	space int // see Origin
+	used  bool
 }
 
 // functionReader reads one body. Its values are numbered on from the module's:
@@ -117,13 +117,13 @@ func (m *moduleReader) readFunction() {
 	m.nextBody++
 
 	t := m.irType(g.valueType)
-	g.Definition = &Definition{Digest: g.header, PassesPointer: t.hasPointer}
-	shared, arguments := len(m.constants), max(len(t.signature)-1, 0)
+	g.Definition = &Definition{Digest: g.header}
+	shared, arguments := len(m.constants), max(len(t.signature())-1, 0)
 	f := functionReader{moduleReader: m, Definition: g.Definition, firstLocal: uint64(len(m.Globals) + shared)}
 	f.locals = make([]local, arguments, arguments+64)
 	f.readBody()
 	m.constants = m.constants[:shared]
-	f.finish(arguments)
+	f.finish()
 }
 
 func (f *functionReader) readBody() {
@@ -156,16 +156,13 @@ func (f *functionReader) readAttachments() {
 	}
 }
 
-func (f *functionReader) finish(arguments int) {
+func (f *functionReader) finish() {
 	for _, value := range f.ahead {
 		if value >= f.nextValue() {
 			f.notUnderstood("a value that is never defined")
 			return
 		}
 		f.locals[value-f.firstLocal].used = true
-	}
-	for _, argument := range f.locals[:arguments] {
-		f.IgnoresArgument = f.IgnoresArgument || !argument.used
 	}
 	for i, result := range f.callResults {
 		f.Calls[i].IgnoresResult = result >= 0 && !f.locals[result].used
@@ -183,11 +180,11 @@ func (f *functionReader) relative(distance uint64) uint64 {
 }
 
 // operand notes the use of a value, and returns its origin.
-func (f *functionReader) operand(value uint64) Digest {
+func (f *functionReader) operand(value uint64) Origin {
 	if value < f.firstLocal || value >= f.ownConstants[0] && value < f.ownConstants[1] {
 		digest := f.mention(f.Definition, value, 0)
 		f.Digest = f.Digest.with(uint64(digest))
-		return digest
+		return f.origin(value, digest)
 	}
 	// How many constants a function has of its own depends on the rest of its module.
 	position := value - f.firstLocal
@@ -197,15 +194,15 @@ func (f *functionReader) operand(value uint64) Digest {
 	f.Digest = f.Digest.with(position)
 	if value >= f.nextValue() {
 		f.ahead = append(f.ahead, value)
-		return 0
+		return Origin{}
 	}
 	l := &f.locals[value-f.firstLocal]
 	l.used = true
-	return l.origin
+	return Origin{Space: l.space}
 }
 
 // operands reads a record by its spelling, and returns the origin of its first value.
-func (f *functionReader) operands(spelling string, ops []uint64) (first Digest) {
+func (f *functionReader) operands(spelling string, ops []uint64) (first Origin) {
 	letters, values := layout{spelling: spelling}, 0
 	for i := 0; i < len(ops); i++ {
 		value := ops[i]
@@ -221,11 +218,7 @@ func (f *functionReader) operands(spelling string, ops []uint64) (first Digest) 
 				i++
 			}
 		case 's':
-			if value&1 == 1 {
-				value = f.nextValue() + value>>1
-			} else {
-				value = f.relative(value >> 1)
-			}
+			value = f.relative(uint64(signed(value)))
 		}
 		if origin := f.operand(value); values == 0 {
 			first = origin
@@ -256,9 +249,9 @@ func (f *functionReader) readInstruction(r *record) {
 	origin := f.operands(spelling, ops)
 	switch {
 	case r.code == instructionAlloca:
-		f.locals = append(f.locals, local{origin: instructionAlloca})
+		f.locals = append(f.locals, local{space: StackSpace})
 	case r.code == instructionCast || r.code == instructionGEP:
-		f.locals = append(f.locals, local{origin: origin})
+		f.locals = append(f.locals, local{space: origin.Space})
 	case hasResult:
 		f.locals = append(f.locals, local{})
 	}
@@ -273,14 +266,14 @@ func (f *functionReader) readCall(r *record) {
 	if at += 2; callee >= f.nextValue() {
 		at++
 	}
-	if len(t.signature) == 0 || at+len(t.signature)-1 > len(r.ops) {
+	if len(t.signature()) == 0 || at+len(t.signature())-1 > len(r.ops) {
 		f.notUnderstood("a call that does not fit its type")
 		return
 	}
 	name := f.callee(callee, t)
 	call := Call{Callee: int(callee), NoInline: attributes.NoInline}
 	listed := name != "" && !strings.HasPrefix(name, "llvm.")
-	for i, parameter := range t.signature[1:] {
+	for i, parameter := range t.signature()[1:] {
 		if f.irType(parameter).code == typeMetadata {
 			isHint := strings.HasPrefix(name, "llvm.dbg.") || name == "llvm.experimental.noalias.scope.decl"
 			f.incomparable = f.incomparable || !isHint
@@ -288,10 +281,10 @@ func (f *functionReader) readCall(r *record) {
 			call.Arguments = append(call.Arguments, origin)
 		}
 	}
-	f.operands("*V", r.ops[at+len(t.signature)-1:])
+	f.operands("*V", r.ops[at+len(t.signature())-1:])
 
 	result := -1
-	if f.irType(t.signature[0]).code != typeVoid {
+	if f.irType(t.signature()[0]).code != typeVoid {
 		result, f.locals = len(f.locals), append(f.locals, local{})
 	}
 	if listed {

@@ -23,6 +23,7 @@ type Module struct {
 	// set, no Definition can be relied on.
 	NotUnderstood string
 
+	types     []irType
 	constants []constant // their value numbers follow those of Globals
 	metadata  metadata
 }
@@ -169,7 +170,6 @@ type moduleReader struct {
 	names    string
 	sections []string
 
-	types        []irType
 	groups       map[uint64]attributeGroup
 	lists        []attributeList
 	noAttributes Attributes

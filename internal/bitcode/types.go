@@ -1,6 +1,9 @@
 package bitcode
 
-import mathbits "math/bits"
+import (
+	mathbits "math/bits"
+	"slices"
+)
 
 // Digest identifies a type, constant or definition by its structure, so that
 // equal ones in different modules compare equal.
@@ -25,7 +28,11 @@ func (d Digest) withText(s string) Digest {
 const (
 	typeCount         = 1
 	typeVoid          = 2
+	typeFloat         = 3
+	typeDouble        = 4
+	typeInteger       = 7
 	typeTypedPointer  = 8
+	typeHalf          = 10
 	typeArray         = 11
 	typeVector        = 12
 	typeMetadata      = 16
@@ -33,14 +40,22 @@ const (
 	typeStructName    = 19
 	typeNamedStruct   = 20
 	typeFunction      = 21
+	typeBrainFloat    = 23
 	typePointer       = 25
 )
 
 type irType struct {
-	code       uint64
-	digest     Digest
-	hasPointer bool
-	signature  []uint64 // of a function: its result, then its parameters
+	code   uint64
+	ops    []uint64
+	digest Digest
+}
+
+// signature returns a function type's result, then its parameters.
+func (t irType) signature() []uint64 {
+	if t.code != typeFunction || len(t.ops) == 0 {
+		return nil
+	}
+	return t.ops[1:]
 }
 
 func (m *moduleReader) readTypes() {
@@ -57,14 +72,10 @@ func (m *moduleReader) readTypes() {
 		case typeLiteralStruct, typeNamedStruct, typeFunction:
 			first, end = 1, len(r.ops)
 		}
-		t := irType{code: r.code, digest: Digest(r.code), hasPointer: r.code == typePointer || r.code == typeTypedPointer}
+		t := irType{code: r.code, ops: slices.Clone(r.ops), digest: Digest(r.code)}
 		for i, op := range r.ops {
 			if i >= first && i < end {
-				if r.code == typeFunction {
-					t.signature = append(t.signature, op)
-				}
-				inner := m.irType(op)
-				op, t.hasPointer = uint64(inner.digest), t.hasPointer || inner.hasPointer
+				op = uint64(m.irType(op).digest)
 			}
 			t.digest = t.digest.with(op)
 		}
@@ -74,7 +85,7 @@ func (m *moduleReader) readTypes() {
 
 // irType returns the zero type for one that is not defined yet, as when a
 // structure points to itself.
-func (m *moduleReader) irType(id uint64) irType {
+func (m *Module) irType(id uint64) irType {
 	if id < uint64(len(m.types)) {
 		return m.types[id]
 	}
