@@ -79,7 +79,7 @@ func (p *part) weigh(users map[*global]int) {
 // draw returns a number from 0 to 1 that an edit to the part's code leaves alone.
 func (p *part) draw() float64 {
 	var name string
-	if i := slices.IndexFunc(p.reached, (*global).isKernel); i >= 0 {
+	if i := slices.IndexFunc(p.reached, func(g *global) bool { return g.Kernel }); i >= 0 {
 		name = p.reached[i].Name
 	}
 	sum := sha256.Sum256([]byte(name))

@@ -57,7 +57,7 @@ func survey(reached []*global) map[*global]*callers {
 				all[callee].add(call)
 			}
 		}
-		if g.isKernel() && g.heedsCallers {
+		if g.Kernel && g.heedsCallers {
 			kernels[g.launch()] = append(kernels[g.launch()], g)
 		}
 	}

@@ -32,7 +32,7 @@ func (p *program) predictInlining() {
 	limit := inlinedSize
 	if !p.options.Inlines {
 		limit = 0
-	} else if slices.ContainsFunc(p.reachable, func(g *global) bool { return g.isKernel() && g.Attributes.Small }) {
+	} else if slices.ContainsFunc(p.reachable, func(g *global) bool { return g.Kernel && g.Attributes.Small }) {
 		limit = inlinedSizeSmall
 	}
 	refused := map[*global]bool{}
@@ -82,6 +82,6 @@ func (g *global) measure(limit int, refused map[*global]bool) {
 	}
 	wanted := g.size <= limit || g.Attributes.AlwaysInline && limit > 0
 	g.inlined = wanted && !recursive && !g.inCycle && !g.neverInlined() && !refused[g]
-	g.heedsCallers = g.heedsCallers || !g.inlined && !g.isKernel()
+	g.heedsCallers = g.heedsCallers || !g.inlined && !g.Kernel
 	g.measuring = false
 }

@@ -61,13 +61,8 @@ func (g *global) target() *global {
 	return cmp.Or(g.symbol.prevailing, g.symbol.mentions[0])
 }
 
-func (g *global) isKernel() bool {
-	const amdgpuKernel = 91
-	return g.Kind == bitcode.Function && g.Convention == amdgpuKernel
-}
-
 // isCallable reports whether it is a function that others may call.
-func (g *global) isCallable() bool { return g.Kind == bitcode.Function && !g.isKernel() }
+func (g *global) isCallable() bool { return g.Kind == bitcode.Function && !g.Kernel }
 
 func (g *global) isLDS() bool {
 	const localAddressSpace = 3

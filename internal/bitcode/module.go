@@ -101,6 +101,7 @@ type Global struct {
 	Linkage    Linkage
 	Visibility Visibility
 	Defined    bool
+	Kernel     bool // a function that a GPU's host launches
 
 	// These are read at depth Code.
 	Definition     *Definition // nil for a declaration
@@ -231,7 +232,7 @@ func (m *moduleReader) readRecord(r *record) {
 	case moduleFunction:
 		// name, size, type, convention, is declaration, linkage, attributes, alignment, section, visibility
 		m.addGlobal(r, Global{
-			Kind: Function, Defined: r.op(4) == 0,
+			Kind: Function, Defined: r.op(4) == 0, Kernel: isKernelConvention(r.op(3)),
 			Section: m.section(r.op(8)), Visibility: Visibility(r.op(9)),
 		})
 	case moduleAlias:
@@ -240,6 +241,11 @@ func (m *moduleReader) readRecord(r *record) {
 	case moduleIFunc:
 		m.addGlobal(r, Global{Kind: IFunc, Defined: true, initializer: r.op(4) + 1, Visibility: Visibility(r.op(6))})
 	}
+}
+
+func isKernelConvention(convention uint64) bool {
+	const ptxKernel, spirKernel, amdgpuKernel = 71, 76, 91
+	return convention == ptxKernel || convention == spirKernel || convention == amdgpuKernel
 }
 
 // addGlobal fills in what the records of all kinds hold in the same place.
