@@ -68,32 +68,45 @@ func containerOf(data Data, entries []Entry) Container {
 // BundleContainers is Containers for data that must be bundles laid end to end.
 func BundleContainers(data Data) ([]Container, error) {
 	bundles, err := ReadBundles(data)
-	containers := make([]Container, len(bundles))
-	for i := 0; i < len(bundles) && err == nil; i++ {
-		containers[i], err = bundles[i].container()
+	if err != nil {
+		return nil, err
 	}
-	return containers, err
+	containers := make([]Container, len(bundles))
+	var inMemory int64
+	for i := range bundles {
+		b := &bundles[i]
+		if b.Compressed != nil {
+			rows, isText, err := b.binaryRows()
+			if err != nil {
+				return nil, err
+			}
+			if !isText {
+				containers[i] = b.streamed(rows)
+				continue
+			}
+			inMemory += b.Compressed.PlainSize // text has no table to stream by
+		}
+		if err := checkExpansion(data, inMemory); err != nil {
+			return nil, err
+		}
+		entries, err := b.Entries()
+		if err != nil {
+			return nil, err
+		}
+		containers[i] = containerOf(b.Data, entries)
+		containers[i].Compressed = b.Compressed
+	}
+	return containers, nil
 }
 
-func (b *Bundle) container() (Container, error) {
-	if b.Compressed == nil {
-		entries, err := b.Entries()
-		return containerOf(b.Data, entries), err
-	}
-	rows, isText, err := b.binaryRows()
-	if isText {
-		entries, err := b.Entries()
-		c := containerOf(b.Data, entries)
-		c.Compressed = b.Compressed
-		return c, err
-	}
+func (b *Bundle) streamed(rows []Row) Container {
 	c := Container{Data: b.Data, Compressed: b.Compressed, payloads: func(i int) ([]Payload, error) {
 		return []Payload{{bundle: b, row: rows[i]}}, nil
 	}}
 	for _, row := range rows {
 		c.IDs = append(c.IDs, row.ID)
 	}
-	return c, err
+	return c
 }
 
 func objectContainers(data Data, file object) ([]Container, error) {

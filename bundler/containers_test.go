@@ -123,13 +123,17 @@ func TestDeclaredSizesAreChecked(t *testing.T) {
 	}
 }
 
-func TestABombIsNotHeldInMemory(t *testing.T) {
-	zeros := bundler.Entry{ID: "hip-" + amd + "--gfx90a", Data: bundler.FromBytes("", make([]byte, 40<<20))}
+func TestBombsAreRefusedByTheirHeaders(t *testing.T) {
+	zeros := bundler.Entry{ID: "hip-" + amd + "--gfx90a", Data: bundler.FromBytes("", make([]byte, 4<<20))}
 	bomb := written(func(w io.Writer) error {
 		return bundler.WriteBundle(w, []bundler.Entry{zeros}, bundler.WriteOptions{Compression: bundler.NewCompression(0)})
 	})
-	if _, err := bundler.Images(bundler.FromBytes("bomb", bomb)); err == nil || !strings.Contains(err.Error(), "limit") {
-		t.Errorf("got %v", err)
+	if _, err := bundler.Images(bundler.FromBytes("bomb", bytes.Repeat(bomb, 100))); err == nil || !strings.Contains(err.Error(), "limit") {
+		t.Errorf("many small bundles: got %v", err)
+	}
+	binary.LittleEndian.PutUint64(bomb[16:], 1<<30)
+	if _, err := contents(bomb); err == nil || !strings.Contains(err.Error(), "limit") {
+		t.Errorf("one large bundle: got %v", err)
 	}
 }
 

@@ -154,7 +154,7 @@ func (b Bundle) Decompress() (Data, error) {
 	if b.Compressed == nil {
 		return b.Data, nil
 	}
-	if err := b.checkExpansion(); err != nil {
+	if err := checkExpansion(b.Data, b.Compressed.PlainSize); err != nil {
 		return Data{}, err
 	}
 	if _, _, err := b.binaryRows(); err != nil {
@@ -168,12 +168,11 @@ func (b Bundle) Decompress() (Data, error) {
 	return FromBytes(b.Data.Name(), plain), err
 }
 
-// checkExpansion is the stricter limit for a bundle that is to be held in memory.
-func (b Bundle) checkExpansion() error {
+// checkExpansion is the stricter limit for stored bundles of which size plain bytes are to be held in memory.
+func checkExpansion(stored Data, size int64) error {
 	const smallSize, maxInMemory = 32 << 20, MaxExpansion / 10
-	size := b.Compressed.PlainSize
-	if size > smallSize && size/b.Data.Size() > maxInMemory {
-		return diag.Errorf(b.Data.Name(), "%d bytes claim to expand to %d, which passes the limit of %d to 1", b.Data.Size(), size, maxInMemory).
+	if size > smallSize && size/stored.Size() > maxInMemory {
+		return diag.Errorf(stored.Name(), "%d bytes claim to expand to %d, which passes the limit of %d to 1", stored.Size(), size, maxInMemory).
 			WithFix("if the file is not damaged, take it apart with fatlink unbundle, and bundle it again uncompressed")
 	}
 	return nil
@@ -199,7 +198,7 @@ func (p Payload) expanded() (Payload, error) {
 	if p.bundle == nil {
 		return p, nil
 	}
-	if err := p.bundle.checkExpansion(); err != nil {
+	if err := checkExpansion(p.bundle.Data, p.Size()); err != nil {
 		return p, err
 	}
 	plain := bytes.NewBuffer(make([]byte, 0, p.Size()))

@@ -125,6 +125,15 @@ func bundleImages(data Data) ([]Image, error) {
 	if err != nil {
 		return nil, err
 	}
+	var plainSize int64
+	for _, bundle := range bundles {
+		if bundle.Compressed != nil {
+			plainSize += bundle.Compressed.PlainSize
+		}
+	}
+	if err := checkExpansion(data, plainSize); err != nil {
+		return nil, err
+	}
 	var images []Image
 	for _, bundle := range bundles {
 		entries, err := bundle.Entries()

@@ -106,6 +106,7 @@ func (f *File) layOut(sections []Section, names []byte) (span.List, error) {
 			WithFix("divide the source file, or compile it for fewer targets")
 	}
 	put32(tables, f.symbolTableAt, end)
+	put32(tables, f.symbolTableAt+4, f.symbols.Size()/int64(f.symbolSize))
 	if f.headerSize == HeaderSize {
 		put32(tables, 44, int64(len(sections)))
 	} else {
