@@ -1,6 +1,7 @@
 package bundler
 
 import (
+	"cmp"
 	"debug/elf"
 	"io"
 
@@ -21,6 +22,7 @@ type Container struct {
 	Aggregate bool
 
 	payloads func(entry int) ([]Payload, error)
+	inMemory int64 // bytes that were decompressed to list it
 }
 
 // Payloads returns, unread, the contents of the entry whose ID is IDs[entry].
@@ -73,30 +75,26 @@ func BundleContainers(data Data) ([]Container, error) {
 	}
 	containers := make([]Container, len(bundles))
 	var inMemory int64
-	for i := range bundles {
-		b := &bundles[i]
-		if b.Compressed != nil {
-			rows, isText, err := b.binaryRows()
-			if err != nil {
-				return nil, err
-			}
-			if !isText {
-				containers[i] = b.streamed(rows)
-				continue
-			}
-			inMemory += b.Compressed.PlainSize // text has no table to stream by
-		}
-		if err := checkExpansion(data, inMemory); err != nil {
-			return nil, err
-		}
-		entries, err := b.Entries()
-		if err != nil {
-			return nil, err
-		}
-		containers[i] = containerOf(b.Data, entries)
-		containers[i].Compressed = b.Compressed
+	for i := 0; i < len(bundles) && err == nil; i++ {
+		containers[i], err = bundles[i].container()
+		inMemory += containers[i].inMemory
+		err = cmp.Or(err, checkExpansion(data, inMemory))
 	}
-	return containers, nil
+	return containers, err
+}
+
+func (b *Bundle) container() (Container, error) {
+	var inMemory int64
+	if b.Compressed != nil {
+		if rows, isText, err := b.binaryRows(); !isText {
+			return b.streamed(rows), err
+		}
+		inMemory = b.Compressed.PlainSize // text has no table to stream by
+	}
+	entries, err := b.Entries()
+	c := containerOf(b.Data, entries)
+	c.Compressed, c.inMemory = b.Compressed, inMemory
+	return c, err
 }
 
 func (b *Bundle) streamed(rows []Row) Container {

@@ -52,5 +52,5 @@ func (p Payload) CheckExpansion() error {
 	if p.bundle == nil {
 		return nil
 	}
-	return p.bundle.checkExpansion()
+	return checkExpansion(p.bundle.Data, p.Size())
 }
