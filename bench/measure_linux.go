@@ -68,11 +68,14 @@ func cpuTime(pid int) time.Duration {
 	return time.Duration(t.Nano())
 }
 
-// watchPeak follows a process's resident peak until it exits.
+// watchPeak follows a process's resident peak until it exits. It looks less
+// often as time passes, and so misses at most the last hundredth of the run.
 func watchPeak(pid int) (peak int64) {
+	start := time.Now()
 	for now := peakSoFar(pid); now > 0; now = peakSoFar(pid) {
 		peak = max(peak, now)
-		_ = unix.Nanosleep(&unix.Timespec{Nsec: 50_000}, nil)
+		pause := unix.NsecToTimespec(int64(time.Since(start) / 100))
+		_ = unix.Nanosleep(&pause, nil)
 	}
 	return peak
 }
