@@ -71,3 +71,15 @@ func FuzzDeviceFlag(f *testing.F) {
 		}
 	})
 }
+
+func TestUsersLLVMOptionsReachAHostLLDToo(t *testing.T) {
+	for linker, want := range map[string]string{"/bin/ld.lld": "a.o -mllvm -users", "/bin/ld": "a.o"} {
+		req, err := parseWrapperArgs(strings.Fields("-mllvm -clangs --wrapper-verbose --linker-path=" + linker + " a.o -mllvm -users -verbose"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if host, device := strings.Join(req.args, " "), strings.Join(req.device.LLVMArgs, " "); host != want || device != "-clangs -users" {
+			t.Errorf("%s gets %q, want %q; the devices get %q", linker, host, want, device)
+		}
+	}
+}

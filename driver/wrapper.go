@@ -1,8 +1,10 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,7 +44,12 @@ func runWrapper(ctx context.Context, env *cli.Env, args []string) error {
 	default:
 		return diag.Errorf("", "no host linker was named").WithFix("pass --linker-path=LINKER")
 	}
-	req.targets = append(req.targets, callersTargets()...)
+	if caller, ok := toolchain.CallingDriver(); ok {
+		line, _ := parseCompilerLine(caller.Args()[1:]) // clang has read the same files
+		req.targets = append(req.targets, callersTargets(line)...)
+		// clang 19 keeps this to itself when it only links.
+		req.device.CUDAPath = cmp.Or(req.device.CUDAPath, line.last("--cuda-path="))
+	}
 	return link(ctx, env, req)
 }
 
@@ -62,7 +69,9 @@ func parseWrapperArgs(args []string) (*linkRequest, error) {
 		if err != nil {
 			return nil, err
 		}
-		if used == 0 {
+		if used > 0 && req.sharesWithLinker(args[0]) {
+			req.args = append(req.args, args[:used]...)
+		} else if used == 0 {
 			used = 1
 			if len(args) > 1 && hidesNextWord(args[0]) {
 				used = 2
@@ -71,11 +80,19 @@ func parseWrapperArgs(args []string) (*linkRequest, error) {
 		}
 		args = args[used:]
 	}
-	// clang 22 adds this for its -v, which is not meant to make the linker print its scripts.
-	if last := len(req.args) - 1; req.verbose && last >= 0 && req.args[last] == "--verbose" {
+	// clang adds this for its -v, which is not meant to make the linker print its scripts.
+	if last := len(req.args) - 1; req.verbose && last >= 0 && (req.args[last] == "--verbose" || req.args[last] == "-verbose") {
 		req.args = req.args[:last]
 	}
 	return req, nil
+}
+
+// sharesWithLinker reports whether an option of ours is meant for the host's
+// link-time optimisation too. Clang puts its own before --linker-path, so one
+// that follows came by -Wl. Only lld has these options.
+func (req *linkRequest) sharesWithLinker(arg string) bool {
+	return (arg == "-mllvm" || strings.HasPrefix(arg, "-mllvm=") || arg == "--save-temps") &&
+		strings.Contains(filepath.Base(req.linker), "lld")
 }
 
 // hidesNextWord lists the linker options whose value may look like an option of ours.
@@ -155,12 +172,7 @@ func (req *linkRequest) override(value string) error {
 
 // callersTargets are the targets on the calling clang's own line. It passes on
 // none of them before release 22, and never those of -fopenmp-targets.
-func callersTargets() []bundler.Target {
-	caller, ok := toolchain.CallingDriver()
-	if !ok {
-		return nil
-	}
-	line, _ := parseCompilerLine(caller.Args()[1:]) // clang has read the same files
+func callersTargets(line compilerLine) []bundler.Target {
 	var targets []bundler.Target
 	for triple := range strings.SplitSeq(strings.Join(line.values("-fopenmp-targets="), ","), ",") {
 		if strings.Contains(triple, "-") { // the short forms come with an architecture
