@@ -235,8 +235,9 @@ func BenchmarkFiftyHits(b *testing.B) {
 	}
 	link := func() {
 		var actions []*Action
+		dir := b.TempDir()
 		for _, input := range inputs {
-			actions = append(actions, copying(input, input+".out"))
+			actions = append(actions, copying(input, filepath.Join(dir, input)))
 		}
 		mustRun(b, p.runner, actions...)
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"fatlink/internal/facts"
@@ -82,7 +83,7 @@ func (s sighting) stillHolds() bool {
 }
 
 func digestOfFile(path string) (digest, error) {
-	file, err := os.Open(path)
+	file, err := openToRead(path)
 	if err != nil {
 		return "", err
 	}
@@ -96,12 +97,20 @@ func digestOf(contents io.Reader) (digest, error) {
 	return digest(hex.EncodeToString(hash.Sum(nil))), err
 }
 
+// noPolling saves package os four system calls for each file that it opens. It
+// means nothing to a regular file, and keeps a pipe in its place from blocking.
+const noPolling = syscall.O_NONBLOCK
+
+func openToRead(path string) (*os.File, error) { return os.OpenFile(path, os.O_RDONLY|noPolling, 0) }
+
+const copySize = 64 << 10
+
 // copyBuffers saves a warm link, which is mostly small copies, from faulting in
 // a fresh buffer for each.
-var copyBuffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
+var copyBuffers = sync.Pool{New: func() any { return new([copySize]byte) }}
 
 func copyAll(to io.Writer, from io.Reader) error {
-	buffer, _ := copyBuffers.Get().(*[64 << 10]byte)
+	buffer, _ := copyBuffers.Get().(*[copySize]byte)
 	defer copyBuffers.Put(buffer)
 	// The wrappers hide a file's own ReadFrom and WriteTo, which would allocate.
 	_, err := io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, buffer[:])

@@ -28,8 +28,6 @@ import (
 // unfinishedPrefix starts the name of a file that is still being written.
 const unfinishedPrefix = "new-"
 
-const entryBuffer = 32 << 10
-
 var (
 	errDamaged  = errors.New("its entry was damaged")
 	errForeign  = errors.New("its entry belongs to another user")
@@ -64,7 +62,7 @@ type entryWriter struct {
 
 func writeEntry(file *os.File, name string, done result, outputs []string, limit int64) (int64, error) {
 	sum := crc32.NewIEEE()
-	w := entryWriter{to: bufio.NewWriterSize(io.MultiWriter(file, sum), entryBuffer), room: limit}
+	w := entryWriter{to: bufio.NewWriterSize(io.MultiWriter(file, sum), copySize), room: limit}
 	_, w.err = w.to.Write(binary.LittleEndian.AppendUint64([]byte(name), uint64(done.took)))
 	w.blob(0, int64(len(done.Stdout)), bytes.NewReader(done.Stdout))
 	w.blob(0, int64(len(done.Stderr)), bytes.NewReader(done.Stderr))
@@ -97,7 +95,7 @@ func (w *entryWriter) file(path string) error {
 	if err != nil {
 		return err
 	}
-	file, err := os.Open(path)
+	file, err := openToRead(path)
 	if err != nil {
 		return err
 	}
@@ -121,7 +119,7 @@ type receiver func(index int, mode fs.FileMode, contents io.Reader) error
 
 // read passes an entry's outputs to receive. A missing entry gives fs.ErrNotExist.
 func (c *Cache) read(name string, outputs int, receive receiver) (result, error) {
-	file, err := os.Open(c.entryPath(name))
+	file, err := openToRead(c.entryPath(name))
 	if err != nil {
 		return result{}, fs.ErrNotExist
 	}
@@ -140,7 +138,7 @@ func readEntry(entry io.ReaderAt, size int64, name string, outputs int, receive 
 	sum := crc32.NewIEEE()
 	length := size - crc32.Size
 	body := &io.LimitedReader{N: length}
-	body.R = bufio.NewReaderSize(io.TeeReader(io.NewSectionReader(entry, 0, length), sum), int(min(size, entryBuffer)))
+	body.R = bufio.NewReader(io.TeeReader(io.NewSectionReader(entry, 0, length), sum))
 
 	head := make([]byte, len(name)+8)
 	if _, err := io.ReadFull(body, head); err != nil || string(head[:len(name)]) != name {
@@ -200,7 +198,7 @@ func createOutput(path string, mode fs.FileMode) (*os.File, error) {
 	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
 		_ = os.Remove(path)
 	}
-	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL|noPolling, mode)
 }
 
 // foresee returns the digests that restore's outputs would have.
