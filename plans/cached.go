@@ -43,7 +43,7 @@ func newCacheRun(r *Runner) *cacheRun {
 
 // close books the run, and trims the cache if it has outgrown its cap.
 func (c *cacheRun) close() {
-	tally := ledger{Hits: c.hits.Load(), Misses: c.misses.Load(), Saved: time.Duration(c.saved.Load()), Bytes: c.added.Load()}
+	tally := ledger{Hits: c.hits.Load(), Misses: c.misses.Load(), Saved: time.Duration(c.saved.Load()), Stored: c.added.Load()}
 	if tally.Hits+tally.Misses > 0 {
 		c.history().save()
 	}

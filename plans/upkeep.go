@@ -20,7 +20,7 @@ const (
 	// abandonedAfter is when an unfinished file is taken for a killed writer's.
 	abandonedAfter = 10 * time.Minute
 	// lockPatience bounds the wait for the ledger. A stopped process must not hold up links.
-	lockPatience = 200 * time.Millisecond
+	lockPatience = time.Second
 )
 
 // ledger is a cache's running totals. It lets a link keep the cap without listing the folder.
@@ -28,15 +28,16 @@ type ledger struct {
 	Hits, Misses int64
 	Saved        time.Duration
 	Bytes        int64 // as last surveyed, plus what has been stored since
+	Stored       int64 // all the bytes ever stored
 	Surveyed     int64 // Unix time
 }
 
 // ledgerFormat has a fixed length, so that one write replaces the whole.
-const ledgerFormat = "hits %19d\nmisses %19d\nsaved %19d\nbytes %19d\nsurveyed %19d\n"
+const ledgerFormat = "hits %19d\nmisses %19d\nsaved %19d\nbytes %19d\nstored %19d\nsurveyed %19d\n"
 
 // parseLedger takes a damaged ledger for an empty one.
 func parseLedger(text []byte) (l ledger) {
-	if _, err := fmt.Sscanf(string(text), ledgerFormat, &l.Hits, &l.Misses, &l.Saved, &l.Bytes, &l.Surveyed); err != nil {
+	if _, err := fmt.Sscanf(string(text), ledgerFormat, &l.Hits, &l.Misses, &l.Saved, &l.Bytes, &l.Stored, &l.Surveyed); err != nil {
 		return ledger{}
 	}
 	return l
@@ -61,7 +62,7 @@ func (c *Cache) amend(change func(*ledger)) bool {
 	length, _ := file.ReadAt(text, 0)
 	l := parseLedger(text[:length])
 	change(&l)
-	_, err = file.WriteAt(fmt.Appendf(nil, ledgerFormat, l.Hits, l.Misses, l.Saved, l.Bytes, l.Surveyed), 0)
+	_, err = file.WriteAt(fmt.Appendf(nil, ledgerFormat, l.Hits, l.Misses, l.Saved, l.Bytes, l.Stored, l.Surveyed), 0)
 	return err == nil
 }
 
@@ -71,15 +72,17 @@ func (c *Cache) book(tally ledger, sizeUnknown bool) {
 	due := false
 	now := time.Now()
 	ok := c.amend(func(l *ledger) {
-		l.Hits, l.Misses, l.Saved, l.Bytes = l.Hits+tally.Hits, l.Misses+tally.Misses, l.Saved+tally.Saved, l.Bytes+tally.Bytes
+		l.Hits, l.Misses, l.Saved = l.Hits+tally.Hits, l.Misses+tally.Misses, l.Saved+tally.Saved
+		l.Bytes, l.Stored = l.Bytes+tally.Stored, l.Stored+tally.Stored
 		stale := tally.Misses > 0 && now.Sub(time.Unix(l.Surveyed, 0)).Abs() > surveyInterval
 		if due = sizeUnknown || stale || l.Bytes > c.maxBytes; due {
-			booked, l.Surveyed = l.Bytes, now.Unix()
+			booked, l.Surveyed = l.Stored, now.Unix()
 		}
 	})
 	if ok && due {
 		size := c.trim(now)
-		c.amend(func(l *ledger) { l.Bytes = size + max(l.Bytes-booked, 0) })
+		// What others booked meanwhile may be counted twice, but is never missed.
+		c.amend(func(l *ledger) { l.Bytes = size + max(l.Stored-booked, 0) })
 	}
 }
 
