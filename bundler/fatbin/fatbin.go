@@ -65,6 +65,9 @@ type Entry struct {
 	whole bundler.Data
 }
 
+// Portable reports whether the driver compiles the entry for the GPU at hand.
+func (e Entry) Portable() bool { return e.Type == PTX || e.Type == LTO }
+
 // HasMagic reports whether head is the start of a fat binary.
 func HasMagic(head []byte) bool { return bytes.HasPrefix(head, []byte(Magic)) }
 

@@ -39,7 +39,7 @@ func bareImages(file *elfobj.File) ([]Container, error) {
 			return nil, err
 		}
 		image := imageOf(bundler.OpenMP, target, bundler.PayloadOf(data))
-		containers = append(containers, Container{Type: Bare, Section: section.Name, Data: data, Images: []Image{image}})
+		containers = append(containers, Container{Type: Bare, Section: section.Name, Data: data, Images: []Image{image}, Registered: true})
 	}
 	return containers, nil
 }

@@ -67,7 +67,7 @@ func ofOffloadBinary(binary bundler.OffloadBinary) Container {
 	for _, entry := range binary.Entries {
 		if entry.Data.Size() > 0 {
 			image := imageOf(entry.Kind(), entry.Image().Target, bundler.PayloadOf(entry.Data))
-			image.format = entry.Format
+			image.format, image.Portable = entry.Format, entry.Format == bundler.PTX
 			c.Images = append(c.Images, image)
 		}
 	}
@@ -84,7 +84,7 @@ func ofFatbin(binary fatbin.Fatbin) Container {
 	for i, entry := range binary.Entries {
 		image := Image{
 			Kind: bundler.CUDA, Target: FatbinTarget(entry), Compression: entry.Compression,
-			Size: entry.PlainSize, StoredSize: entry.Stored.Size(), entry: &binary.Entries[i],
+			Size: entry.PlainSize, StoredSize: entry.Stored.Size(), Portable: entry.Portable(), entry: &binary.Entries[i],
 		}
 		switch entry.Type {
 		case fatbin.PTX:

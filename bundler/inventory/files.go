@@ -46,12 +46,13 @@ func wholeFile(data bundler.Data, containerType Type) ([]Container, error) {
 // PrelinkedSection holds the fat binaries that nvcc leaves for a device link.
 const PrelinkedSection = "__nv_relfatbin"
 
-// largeSection is where images of a gigabyte or more are, on x86-64. Linkers
+// LargeSection is where images of a gigabyte or more are, on x86-64. Linkers
 // merge the sections whose names start so.
-const largeSection = ".lrodata"
+const LargeSection = ".lrodata"
 
-func holdsContainers(name string) bool {
-	switch strings.TrimPrefix(name, largeSection) {
+// HoldsContainers reports whether sections of this name hold containers end to end.
+func HoldsContainers(name string) bool {
+	switch strings.TrimPrefix(name, LargeSection) {
 	case bundler.FatBinarySection, ".nv_fatbin", ".nv_fatb", PrelinkedSection,
 		bundler.OffloadSectionName, bundler.OffloadSectionName + ".relocatable":
 		return true
@@ -63,9 +64,9 @@ func holdsContainers(name string) bool {
 // fat object are no containers, but parts of one.
 func Section(file *elfobj.File, section *elfobj.Section) ([]Container, error) {
 	scan := Scan
-	if section.Name == largeSection {
+	if section.Name == LargeSection {
 		scan = scanStart
-	} else if section.Type != bundler.OffloadSectionType && !holdsContainers(section.Name) {
+	} else if section.Type != bundler.OffloadSectionType && !HoldsContainers(section.Name) {
 		return nil, nil
 	}
 	contents, err := file.Contents(section)
@@ -73,6 +74,9 @@ func Section(file *elfobj.File, section *elfobj.Section) ([]Container, error) {
 		return nil, err
 	}
 	containers, err := scan(contents)
+	for i := range containers {
+		containers[i].Registered = containers[i].Type == OffloadBinary && section.Flags&elf.SHF_ALLOC != 0
+	}
 	return inSection(section.Name, containers), err
 }
 
@@ -114,7 +118,7 @@ func readCOFF(data bundler.Data) ([]Container, error) {
 	}
 	var all []Container
 	for _, section := range file.Sections {
-		if holdsContainers(section.Name) {
+		if HoldsContainers(section.Name) {
 			containers, err := Scan(section.Data)
 			if err != nil {
 				return nil, err

@@ -33,6 +33,9 @@ type Container struct {
 	Section string       // of the object or linked file; empty outside one
 	Data    bundler.Data // the bytes that it takes in its file
 	Images  []Image
+	// Registered marks OpenMP images that have been linked. A table of the host's
+	// points to each of them.
+	Registered bool
 }
 
 // Image is the code for one target, unread.
@@ -45,6 +48,7 @@ type Image struct {
 	// StoredSize is what the image takes in its file. A bundle is compressed as a
 	// whole, so its size is shared out among its images by their sizes.
 	StoredSize int64
+	Portable   bool // the driver compiles it for the device at hand, as with PTX
 
 	format  bundler.Format // as declared
 	payload bundler.Payload

@@ -3,6 +3,7 @@ package elfobj
 import (
 	"debug/elf"
 	"io"
+	"slices"
 
 	"fatlink/internal/span"
 )
@@ -85,15 +86,14 @@ func (b *Builder) Spans() (span.List, error) {
 		if len(b.relocations[index]) == 0 {
 			continue
 		}
-		e := encoder{Header: o.Header}
-		for _, r := range b.relocations[index] {
-			r.Symbol = numbers[r.Symbol]
-			e.relocation(r, elf.SHT_RELA)
+		relocations := slices.Clone(b.relocations[index])
+		for j := range relocations {
+			relocations[j].Symbol = numbers[relocations[j].Symbol]
 		}
 		o.add(Section{
 			Name: ".rela" + b.sections[i].Name, Type: elf.SHT_RELA, Flags: elf.SHF_INFO_LINK,
 			Link: symtab, Info: index, Align: wordSize, EntrySize: 3 * wordSize,
-		}, span.Of(e.out))
+		}, span.Of(o.encodeRelocations(relocations, elf.SHT_RELA)))
 	}
 	o.nameSections(nil)
 	return o.spans(nil)

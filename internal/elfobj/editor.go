@@ -2,6 +2,7 @@ package elfobj
 
 import (
 	"debug/elf"
+	"errors"
 	"io"
 	"slices"
 
@@ -13,13 +14,16 @@ import (
 // the File's Sections, which never change.
 //
 // In a linked file, everything that a segment holds stays where it is, so only
-// the sections that are not loaded may be removed or replaced.
+// the sections that are not loaded may be removed or replaced; see also Shrink.
 type Editor struct {
-	file    *File
-	changes map[*Section]*change
-	added   []NewSection
-	renames map[string]string
-	patches []Patch
+	file        *File
+	changes     map[*Section]*change
+	added       []NewSection
+	renames     map[string]string
+	symbols     []Symbol // the static table, if it was set
+	relocations map[*Section][]Relocation
+	overwrites  []splice
+	shrunk      []shrunkSection
 }
 
 type change struct {
@@ -31,7 +35,7 @@ type change struct {
 
 // Edit starts an edit that changes nothing yet.
 func (f *File) Edit() *Editor {
-	return &Editor{file: f, changes: map[*Section]*change{}, renames: map[string]string{}}
+	return &Editor{file: f, changes: map[*Section]*change{}, renames: map[string]string{}, relocations: map[*Section][]Relocation{}}
 }
 
 func (e *Editor) change(s *Section) *change {
@@ -72,9 +76,34 @@ func (e *Editor) Header(s *Section) *Section { return &e.change(s).header }
 // RenameSymbol renames every symbol of that name in the static symbol table.
 func (e *Editor) RenameSymbol(from, to string) { e.renames[from] = to }
 
+// SetSymbols replaces a symbol table with what Symbols read from it, after
+// changes to values and sizes.
+func (e *Editor) SetSymbols(table *Section, symbols []Symbol) {
+	if table.Type == elf.SHT_SYMTAB {
+		e.symbols = symbols
+		return
+	}
+	raw, _ := e.file.encodeSymbols(symbols)
+	e.setTable(table, raw)
+}
+
+// SetRelocations replaces the entries of a relocation section with as many others.
+func (e *Editor) SetRelocations(s *Section, relocations []Relocation) {
+	e.relocations[s] = relocations
+	e.setTable(s, e.file.encodeRelocations(relocations, s.Type))
+}
+
+func (e *Editor) setTable(s *Section, raw []byte) {
+	if e.file.loaded(s) {
+		e.Overwrite(s.Offset, raw)
+	} else {
+		e.Replace(s, span.Of(raw))
+	}
+}
+
 // Overwrite replaces bytes that a linked file's segments or program headers hold.
 func (e *Editor) Overwrite(offset uint64, data []byte) {
-	e.patches = append(e.patches, Patch{offset, data})
+	e.overwrites = append(e.overwrites, overwrite(offset, data))
 }
 
 // SetSegment replaces one program header.
@@ -93,12 +122,16 @@ func (e *Editor) Spans() (span.List, error) {
 	if err != nil {
 		return nil, err
 	}
-	headerSize := e.file.sizeFor(52, 64)
-	body, err := patched(e.file.Data, headerSize, end, e.patches)
+	o, err := e.output(end)
 	if err != nil {
 		return nil, err
 	}
-	o, err := e.output(end)
+	var body span.List
+	if len(e.shrunk) > 0 {
+		body, err = e.shrunkBody(o, end)
+	} else {
+		body, err = spliced(e.file.Data, e.file.sizeFor(52, 64), end, e.overwrites)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -110,6 +143,9 @@ func (e *Editor) Spans() (span.List, error) {
 // ELF header goes last, so a full disk leaves the file valid. New contents must
 // not be large spans of the same file, which would see it change.
 func (e *Editor) ApplyInPlace(w io.WriterAt) error {
+	if len(e.shrunk) > 0 {
+		return errors.New("a loaded section cannot shrink in place")
+	}
 	size := e.file.Data.Size()
 	o, err := e.output(uint64(size))
 	if err != nil {
@@ -122,8 +158,8 @@ func (e *Editor) ApplyInPlace(w io.WriterAt) error {
 	if _, err := tail.WriteTo(io.NewOffsetWriter(w, size)); err != nil {
 		return err
 	}
-	for _, patch := range append(slices.Clip(e.patches), Patch{0, header}) {
-		if _, err := w.WriteAt(patch.Data, int64(patch.Offset)); err != nil {
+	for _, s := range append(slices.Clip(e.overwrites), overwrite(0, header)) {
+		if _, err := s.contents.WriteTo(io.NewOffsetWriter(w, int64(s.offset))); err != nil {
 			return err
 		}
 	}
@@ -139,7 +175,7 @@ func (f *File) loadedEnd() (uint64, error) {
 	if len(f.Sections) == 0 {
 		return uint64(f.Data.Size()), nil
 	}
-	end := max(f.sizeFor(52, 64), f.SegmentTable.Offset+f.SegmentTable.Count*f.SegmentTable.EntrySize)
+	end := max(f.sizeFor(52, 64), f.SegmentTable.end())
 	for _, s := range segments {
 		if s.FileSize > 0 {
 			end = max(end, s.Offset+s.FileSize)
@@ -175,7 +211,7 @@ func (e *Editor) output(keepEnd uint64) (*output, error) {
 	if moved > uint64(f.Data.Size()) {
 		return nil, f.Data.Damaged(int64(f.SectionTable.Offset), "its sections overlap")
 	}
-	r := renumbering{file: f, output: o, removed: removed}
+	r := renumbering{file: f, output: o, removed: removed, symbols: slices.Clone(e.symbols), relocations: e.relocations}
 	if slices.Contains(removed, true) {
 		if err := r.removeSections(); err != nil {
 			return nil, err

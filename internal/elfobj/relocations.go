@@ -50,15 +50,19 @@ func (f *File) Relocations(s *Section) ([]Relocation, error) {
 	return relocations, nil
 }
 
-func (e *encoder) relocation(r Relocation, sectionType elf.SectionType) {
-	if e.is64() {
-		e.word(r.Offset, e.symbolHigh(elf.R_INFO(r.Symbol, r.Type)))
-	} else {
-		e.u32(uint32(r.Offset), elf.R_INFO32(r.Symbol, r.Type))
+func (h Header) encodeRelocations(relocations []Relocation, sectionType elf.SectionType) []byte {
+	e := encoder{Header: h}
+	for _, r := range relocations {
+		if e.is64() {
+			e.word(r.Offset, h.symbolHigh(elf.R_INFO(r.Symbol, r.Type)))
+		} else {
+			e.u32(uint32(r.Offset), elf.R_INFO32(r.Symbol, r.Type))
+		}
+		if sectionType == elf.SHT_RELA {
+			e.word(uint64(r.Addend))
+		}
 	}
-	if sectionType == elf.SHT_RELA {
-		e.word(uint64(r.Addend))
-	}
+	return e.out
 }
 
 // symbolHigh converts r_info to or from the usual form. Little-endian MIPS64

@@ -17,10 +17,25 @@ const gone = ^uint32(0)
 
 // renumbering keeps a file's cross-references right while sections are removed.
 type renumbering struct {
-	file    *File
-	output  *output
-	removed []bool   // by section
-	symbols []Symbol // nil until they have to change
+	file        *File
+	output      *output
+	removed     []bool                    // by section
+	symbols     []Symbol                  // nil until they have to change
+	relocations map[*Section][]Relocation // those that differ from the file's
+}
+
+func (r *renumbering) readSymbols() (err error) {
+	if r.symbols == nil {
+		r.symbols, err = r.file.Symbols(elf.SHT_SYMTAB)
+	}
+	return err
+}
+
+func (r *renumbering) readRelocations(s *Section) ([]Relocation, error) {
+	if relocations, ok := r.relocations[s]; ok {
+		return slices.Clone(relocations), nil
+	}
+	return r.file.Relocations(s)
 }
 
 // infoIsSection reports whether sh_info holds a section index.
@@ -142,10 +157,11 @@ func (r *renumbering) moveSymbols(sectionNumbers []uint32) error {
 	if table < 0 || r.removed[table] {
 		return nil
 	}
-	symbols, err := r.file.Symbols(elf.SHT_SYMTAB)
-	if err != nil {
+	if err := r.readSymbols(); err != nil {
 		return err
 	}
+	symbols := r.symbols
+	r.symbols = make([]Symbol, 0, len(symbols))
 	users, understood := r.symbolUsers(table)
 	numbers, locals := make([]uint32, len(symbols)), uint32(0)
 	for i, s := range symbols {
@@ -201,7 +217,6 @@ func (r *renumbering) renumberSymbolsIn(index int, numbers []uint32) error {
 		}
 		return numbers[symbol]
 	}
-	e := encoder{Header: r.file.Header}
 	switch s.Type {
 	case elf.SHT_GROUP:
 		out.Info = renumber(s.Info)
@@ -210,22 +225,22 @@ func (r *renumbering) renumberSymbolsIn(index int, numbers []uint32) error {
 		if err != nil {
 			return err
 		}
+		var kept []byte
 		for symbol, n := binary.Uvarint(raw); n > 0; symbol, n = binary.Uvarint(raw) {
 			if raw = raw[n:]; symbol < uint64(len(numbers)) && numbers[symbol] != gone {
-				e.out = binary.AppendUvarint(e.out, uint64(numbers[symbol]))
+				kept = binary.AppendUvarint(kept, uint64(numbers[symbol]))
 			}
 		}
-		out.setContents(span.Of(e.out))
+		out.setContents(span.Of(kept))
 	default:
-		relocations, err := r.file.Relocations(s)
+		relocations, err := r.readRelocations(s)
 		if err != nil {
 			return err
 		}
-		for _, relocation := range relocations {
-			relocation.Symbol = renumber(relocation.Symbol)
-			e.relocation(relocation, s.Type)
+		for i := range relocations {
+			relocations[i].Symbol = renumber(relocations[i].Symbol)
 		}
-		out.setContents(span.Of(e.out))
+		out.setContents(span.Of(r.file.encodeRelocations(relocations, s.Type)))
 	}
 	if lost {
 		return diag.Errorf(r.file.Data.Name(), "%s refers to a symbol of a section that is being removed", s.Name)
@@ -246,14 +261,11 @@ func (r *renumbering) writeNames(renames map[string]string) error {
 		return r.file.Data.Damaged(int64(r.file.SectionTable.Offset), "the symbol table has no string table")
 	}
 	shared := text == o.namesIndex
-	if r.symbols == nil && (shared || len(renames) > 0) {
-		var err error
-		if r.symbols, err = r.file.Symbols(elf.SHT_SYMTAB); err != nil {
-			return err
-		}
-	}
 	var names nameTable
 	if shared || len(renames) > 0 {
+		if err := r.readSymbols(); err != nil {
+			return err
+		}
 		for i := range r.symbols {
 			if name, ok := renames[r.symbols[i].Name]; ok {
 				r.symbols[i].Name = name

@@ -44,3 +44,13 @@ func (l List) WriteTo(w io.Writer) (int64, error) {
 	}
 	return written, buffer.Flush()
 }
+
+// Zeros is a run of zeros, which takes one small buffer however long it is.
+func Zeros(count int64) List {
+	var list List
+	zeros := make([]byte, min(count, 64<<10))
+	for ; count > 0; count -= int64(len(zeros)) {
+		list = append(list, FromBytes("", zeros[:min(count, int64(len(zeros)))]))
+	}
+	return list
+}

@@ -1,0 +1,137 @@
+package inspect
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"fatlink/bundler"
+	"fatlink/bundler/prune"
+	"fatlink/driver/cli"
+	"fatlink/internal/bytesize"
+	"fatlink/internal/outfile"
+)
+
+// PruneCmd is fatlink prune.
+type PruneCmd struct {
+	File       string   `arg:"" help:"A bundle, object, archive, executable or shared library."`
+	Keep       []string `required:"" placeholder:"TARGET" help:"The devices to keep code for: gfx90a, gfx942:xnack+, sm_90, or a triple."`
+	Output     string   `short:"o" placeholder:"FILE" help:"Where to write; - is standard output."`
+	InPlace    bool     `help:"Replace the file."`
+	AllowEmpty bool     `help:"Go on even if a container is left with no device code."`
+}
+
+// Help is the command's details.
+func (PruneCmd) Help() string {
+	return `Keeps every image that one of the devices can run, such as gfx9-generic for gfx906, or sm_80 and older PTX for sm_86. The code that is kept does not change. A linked HIP or CUDA file keeps its addresses, and loses the pages that fall free.
+
+Examples:
+  fatlink prune --keep gfx90a -o librocrand-gfx90a.so librocrand.so.1
+  fatlink prune --keep gfx942:xnack-,sm_90 --in-place libfft.a`
+}
+
+// Run writes the pruned file, and says what was saved.
+func (c *PruneCmd) Run(ctx context.Context, env *cli.Env) error {
+	options, err := c.options()
+	if err != nil {
+		return err
+	}
+	data, err := bundler.Open(c.File)
+	if err != nil {
+		return err
+	}
+	defer data.Close()
+	output, err := c.outputPath(data)
+	if err != nil {
+		return err
+	}
+	result, err := prune.File(ctx, data, options)
+	if err != nil {
+		return err
+	}
+	size, err := write(ctx, env, output, data, result)
+	if err != nil {
+		return err
+	}
+	for _, device := range result.Unmatched {
+		env.Warnf("%s has no code for %s", c.File, device)
+	}
+	if result.Stuck > 0 {
+		env.Warnf("%s keeps %s for other targets, since linked OpenMP images cannot be dropped", c.File, plural(result.Stuck, "image"))
+	}
+	messages, saved := env.Stdout, data.Size()-size
+	if output == outfile.Stdout {
+		messages = env.Stderr
+	}
+	_, err = fmt.Fprintf(messages, "%s: kept %d of %s; saved %d bytes (%s to %s)\n", printable(output), result.Kept,
+		plural(result.Kept+result.Dropped, "image"), saved, bytesize.Format(data.Size()), bytesize.Format(size))
+	return err
+}
+
+func (c *PruneCmd) options() (prune.Options, error) {
+	options := prune.Options{AllowEmpty: c.AllowEmpty}
+	if c.InPlace == (c.Output != "") {
+		return options, cli.Usagef("give either -o FILE or --in-place")
+	}
+	if len(c.Keep) == 0 {
+		return options, cli.Usagef("--keep names no target")
+	}
+	for _, name := range c.Keep {
+		device, err := prune.ParseDevice(name)
+		if err != nil {
+			return options, cli.Usagef("--keep: %v", err)
+		}
+		options.Keep = append(options.Keep, device)
+	}
+	return options, nil
+}
+
+func (c *PruneCmd) outputPath(input bundler.Data) (string, error) {
+	if c.InPlace {
+		if input.Info() == nil {
+			return "", cli.Usagef("%s is no regular file, so --in-place cannot replace it", c.File)
+		}
+		return c.File, nil
+	}
+	if info, err := os.Stat(c.Output); err == nil && input.Info() != nil && os.SameFile(info, input.Info()) {
+		return "", cli.Usagef("%s is the input; to replace it, use --in-place", c.Output)
+	}
+	return c.Output, nil
+}
+
+// write gives the output the input's permissions, and returns its size.
+func write(ctx context.Context, env *cli.Env, path string, input bundler.Data, result *prune.Result) (int64, error) {
+	options := outfile.Options{Stdout: env.Stdout}
+	if info := input.Info(); info != nil {
+		options.Mode = info.Mode().Perm()
+	}
+	var counter countingWriter
+	err := outfile.Write(ctx, path, options, func(w io.Writer) error {
+		counter.to = w
+		if err := result.Write(&counter); err != nil {
+			return err
+		}
+		input.Close() // Windows replaces no open file
+		return input.Unchanged()
+	})
+	return counter.size, err
+}
+
+type countingWriter struct {
+	to   io.Writer
+	size int64
+}
+
+func (c *countingWriter) Write(p []byte) (int, error) {
+	n, err := c.to.Write(p)
+	c.size += int64(n)
+	return n, err
+}
+
+// ReadFrom keeps the kernel's copy within reach.
+func (c *countingWriter) ReadFrom(r io.Reader) (int64, error) {
+	n, err := io.Copy(c.to, r)
+	c.size += n
+	return n, err
+}
