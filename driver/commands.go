@@ -12,6 +12,7 @@ import (
 
 	"fatlink/driver/cli"
 	"fatlink/driver/containers"
+	"fatlink/driver/inspect"
 	"fatlink/internal/version"
 )
 
@@ -25,6 +26,8 @@ type commands struct {
 
 	Bundle   containers.BundleCmd   `cmd:"" group:"Containers" help:"Join one file for each target into a container."`
 	Unbundle containers.UnbundleCmd `cmd:"" group:"Containers" help:"Extract the device code of containers, objects, archives and linked files."`
+	Inspect  inspect.Cmd            `cmd:"" group:"Containers" help:"Show the device code in files, by target."`
+	Prune    inspect.PruneCmd       `cmd:"" group:"Containers" help:"Drop the device code of other targets from a file."`
 
 	Cache      cacheCmd      `cmd:"" group:"Set-up" help:"Show the cache's statistics, or clean it."`
 	Doctor     doctorCmd     `cmd:"" group:"Set-up" help:"Check the compilers, linkers, runtimes and cache."`
