@@ -76,7 +76,7 @@ func kernelsOfBitcode(image bundler.Data) ([]string, error) {
 	var names []string
 	for _, module := range modules {
 		for _, global := range module.Globals {
-			if global.Kind == bitcode.Function && global.Defined && (isTargetRegion(global.Name)) {
+			if global.Kind == bitcode.Function && global.Defined && (global.Kernel || isTargetRegion(global.Name)) {
 				names = append(names, global.Name)
 			}
 		}
