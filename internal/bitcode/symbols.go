@@ -89,12 +89,11 @@ const (
 	tableWords     = 19
 
 	// A symbol has two names, a comdat and flags. Those with flagUncommon
-	// each take the next of the uncommon entries.
-	symbolFlags     = 5
-	symbolWords     = 6
-	uncommonSection = 4
-	uncommonWords   = 6
-	stringWords     = 2
+	// each take the next of the uncommon entries, which end with a section's name.
+	symbolFlags   = 5
+	symbolWords   = 6
+	uncommonWords = 6
+	stringWords   = 2
 
 	oldestTableVersion = 3
 	newestTableVersion = 4
@@ -175,7 +174,11 @@ func (f *File) storedSymbolTable() (*SymbolTable, error) {
 }
 
 func (t *storedTable) decode() *SymbolTable {
-	entries, uncommons := t.array(tableSymbols, symbolWords), t.array(tableUncommons, uncommonWords)
+	uncommonSize := uncommonWords
+	if t.blob.at(tableVersion) == newestTableVersion {
+		uncommonSize++ // LLVM 23 gives a common symbol's size in 64 bits
+	}
+	entries, uncommons := t.array(tableSymbols, symbolWords), t.array(tableUncommons, uint64(uncommonSize))
 	table := &SymbolTable{Triple: t.text(t.blob, tableTriple), Symbols: make([]Symbol, 0, len(entries)/(symbolWords*wordSize))}
 	for ; len(entries) > 0; entries = entries[symbolWords*wordSize:] {
 		flags, section := entries.at(symbolFlags), ""
@@ -184,7 +187,7 @@ func (t *storedTable) decode() *SymbolTable {
 				t.damaged = true
 				break
 			}
-			section, uncommons = t.text(uncommons, uncommonSection), uncommons[uncommonWords*wordSize:]
+			section, uncommons = t.text(uncommons, uncommonSize-stringWords), uncommons[uncommonSize*wordSize:]
 		}
 		table.embeds = table.embeds || section == offloadingSection
 		if flags&(flagGlobal|flagLLVMOnly) == flagGlobal {
