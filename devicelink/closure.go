@@ -45,11 +45,14 @@ type closure struct {
 	asked    map[string]bool
 	renamed  map[string]string // by --wrap
 	pending  []reference
+	// narrower are the members that have a symbol only for a variant of the target.
+	narrower map[string][]*linkset.Object
 }
 
 // gather computes the closure. fat are the taken objects that carry device code.
 func (c *closure) gather(ctx context.Context, fat []*linkset.Taken) error {
 	c.included, c.defined, c.asked = map[*linkset.Object]bool{}, map[string]*piece{}, map[string]bool{}
+	c.narrower = map[string][]*linkset.Object{}
 	own := make([][]*piece, len(fat))
 	err := parallel.Each(ctx, len(fat), func(i int) (err error) {
 		own[i], err = c.piecesOf(fat[i].Object, fat[i].Position, c.kinds)

@@ -55,18 +55,22 @@ type Plan struct {
 // NewPlan plans one link for each target. Every target's faults are reported.
 func NewPlan(ctx context.Context, req *Request) (*Plan, error) {
 	fat := req.Set.Fat()
-	carriers, err := carriersOf(fat, req.Skip)
-	if err != nil {
+	carriers := carriers{}
+	if _, err := carriers.add(linkset.Objects(fat), req.Skip); err != nil {
 		return nil, err
 	}
 	registrants, err := req.registrants(ctx, carriers)
 	if err != nil {
 		return nil, err
 	}
-	plan := &Plan{Kinds: slices.Sorted(maps.Keys(carriers)), Links: map[bundler.Kind][]*backend.Linked{}}
+	closures, err := req.gather(ctx, fat, carriers)
+	if err != nil {
+		return nil, err
+	}
+	plan := &Plan{Links: map[bundler.Kind][]*backend.Linked{}}
 	var faults *multierror.Error
-	for _, c := range req.closures(plan.Kinds, carriers) {
-		linked, err := req.planTarget(ctx, c, fat, registrants)
+	for _, c := range closures {
+		linked, err := req.planTarget(ctx, c, registrants)
 		if faults = multierror.Append(faults, err); linked == nil {
 			continue
 		}
@@ -79,31 +83,27 @@ func NewPlan(ctx context.Context, req *Request) (*Plan, error) {
 	return plan, faults.ErrorOrNil()
 }
 
-func carriersOf(fat []*linkset.Taken, skip []bundler.Kind) (map[bundler.Kind][]carrier, error) {
-	carriers := map[bundler.Kind][]carrier{}
-	seen := map[string]bool{} // a library's members are nearly all alike
-	for _, t := range fat {
-		images, err := t.Images()
-		if err != nil {
-			return nil, err
-		}
-		targets := map[bundler.Kind][]bundler.Target{}
-		for _, image := range images {
-			targets[image.Kind] = append(targets[image.Kind], image.Target)
-		}
-		for kind, list := range targets {
-			c := carrier{plain: t.Archive == nil, targets: sortedSet(list)}
-			if key := fmt.Sprint(kind, c); !seen[key] && !slices.Contains(skip, kind) {
-				seen[key], carriers[kind] = true, append(carriers[kind], c)
+// gather chooses the targets and computes each one's closure. A member that only
+// device code needs can narrow a target, and then the choice is made again.
+func (req *Request) gather(ctx context.Context, fat []*linkset.Taken, carriers carriers) ([]*closure, error) {
+	for {
+		closures := req.closures(carriers)
+		var unusable []*linkset.Object
+		for _, c := range closures {
+			if err := c.gather(ctx, fat); err != nil {
+				return nil, err
 			}
+			unusable = append(unusable, c.unusable()...)
+		}
+		if added, err := carriers.add(unusable, req.Skip); !added || err != nil {
+			return closures, err
 		}
 	}
-	return carriers, nil
 }
 
 // registrants lists what the taken objects register, and refuses entries of a
 // kind for which the link has no code at all.
-func (req *Request) registrants(ctx context.Context, carriers map[bundler.Kind][]carrier) ([]registrant, error) {
+func (req *Request) registrants(ctx context.Context, carriers carriers) ([]registrant, error) {
 	each := make([][]registrant, len(req.Set.Taken))
 	err := parallel.Each(ctx, len(each), func(i int) (err error) {
 		each[i], err = registrantsOf(req.Set.Taken[i].Object)
@@ -119,7 +119,8 @@ func (req *Request) registrants(ctx context.Context, carriers map[bundler.Kind][
 	return all, err
 }
 
-func (req *Request) closures(kinds []bundler.Kind, carriers map[bundler.Kind][]carrier) []*closure {
+func (req *Request) closures(carriers carriers) []*closure {
+	kinds := slices.Sorted(maps.Keys(carriers))
 	targets := map[bundler.Kind][]bundler.Target{}
 	var all []bundler.Target
 	for _, kind := range kinds {
@@ -140,10 +141,7 @@ func (req *Request) closures(kinds []bundler.Kind, carriers map[bundler.Kind][]c
 }
 
 // planTarget returns nil for a target that has no code.
-func (req *Request) planTarget(ctx context.Context, c *closure, fat []*linkset.Taken, all []registrant) (*backend.Linked, error) {
-	if err := c.gather(ctx, fat); err != nil {
-		return nil, err
-	}
+func (req *Request) planTarget(ctx context.Context, c *closure, all []registrant) (*backend.Linked, error) {
 	registrants, err := c.checkInputs(all, req.AllowMissingTargets)
 	if err != nil || len(c.pieces) == 0 {
 		return nil, err

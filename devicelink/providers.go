@@ -106,11 +106,26 @@ func (c *closure) offer(ref reference, object *linkset.Object, position int) (bo
 	if err == nil && c.native && object.Archive != nil && !object.Fat() {
 		pieces, err = c.hostCopy(object, position)
 	}
+	if images, _ := object.Images(); len(pieces) == 0 && slices.ContainsFunc(images, func(image bundler.Image) bool { return compatibleWith(c.target)(image.Target) }) {
+		c.narrower[ref.name] = append(c.narrower[ref.name], object)
+	}
 	if err != nil || !slices.ContainsFunc(pieces, func(p *piece) bool { return p.defines(ref.name) }) {
 		return false, err
 	}
 	c.addExtra(pieces, ref)
 	return true, nil
+}
+
+// unusable lists the members that would complete the link if its target were
+// narrower: gfx90a:xnack+, say, where it is gfx90a.
+func (c *closure) unusable() []*linkset.Object {
+	var members []*linkset.Object
+	for name, candidates := range c.narrower {
+		if c.defined[name] == nil {
+			members = append(members, candidates...)
+		}
+	}
+	return members
 }
 
 func (c *closure) hostCopy(member *linkset.Object, position int) ([]*piece, error) {

@@ -6,12 +6,41 @@ import (
 	"strings"
 
 	"fatlink/bundler"
+	"fatlink/internal/linkset"
 )
 
 // carrier is an object as far as the choice of targets goes: what it has code for.
 type carrier struct {
 	plain   bool
 	targets []bundler.Target
+}
+
+// carriers holds each kind's distinct carriers. A library's members are nearly all alike.
+type carriers map[bundler.Kind][]carrier
+
+// add reports whether any of the objects is unlike those before.
+func (all carriers) add(objects []*linkset.Object, skip []bundler.Kind) (added bool, err error) {
+	for _, object := range objects {
+		images, err := object.Images()
+		if err != nil {
+			return false, err
+		}
+		targets := map[bundler.Kind][]bundler.Target{}
+		for _, image := range images {
+			targets[image.Kind] = append(targets[image.Kind], image.Target)
+		}
+		for kind, list := range targets {
+			c := carrier{plain: object.Archive == nil, targets: sortedSet(list)}
+			if !slices.Contains(skip, kind) && !slices.ContainsFunc(all[kind], c.equal) {
+				all[kind], added = append(all[kind], c), true
+			}
+		}
+	}
+	return added, nil
+}
+
+func (c carrier) equal(other carrier) bool {
+	return c.plain == other.plain && slices.Equal(c.targets, other.targets)
 }
 
 func (c carrier) serves(device bundler.Target) bool {
@@ -130,7 +159,7 @@ func sortedSet(targets []bundler.Target) []bundler.Target {
 // namedFor picks the line's targets that concern one kind. The line does not
 // say which kind it means, so a target goes to the kinds that have code for its
 // vendor, or if none has, to those that could.
-func namedFor(kind bundler.Kind, named []bundler.Target, carriers map[bundler.Kind][]carrier) []bundler.Target {
+func namedFor(kind bundler.Kind, named []bundler.Target, carriers carriers) []bundler.Target {
 	var targets []bundler.Target
 	for _, t := range named {
 		if t.Triple == "" {
