@@ -13,6 +13,7 @@ func init() {
 	register("bundler/fat-object", benchFatObject)
 	register("bundler/rocrand", bundleJobs{library: "rocrand", plain: 3, expand: 1.5, compress: 2}.run)
 	register("bundler/rocsparse", bundleJobs{library: "rocsparse", plain: 2, expand: 1.1, compress: 1.3}.run)
+	registerHuge("bundler/5GiB", benchHugeBundle)
 }
 
 // bundlers gives both tools the same job. An @ in an argument stands for the
@@ -127,4 +128,23 @@ func savePayload(c bundler.Container, entry int, path string) error {
 	defer file.Close()
 	_, err = payloads[0].WriteTo(file)
 	return err
+}
+
+// benchHugeBundle passes every 32-bit limit. LLVM needs several times the size
+// in memory, so it takes no part.
+func benchHugeBundle(b *bench) {
+	b.workload("bundler-5GiB", func() {
+		b.write("part0", "first")
+		b.check(os.Truncate(b.path("part0"), 5<<30))
+		b.write("part1", "past 4 GiB")
+	})
+	ids := []string{"hip-amdgcn-amd-amdhsa--gfx906", "hip-amdgcn-amd-amdhsa--gfx90a"}
+	roundTrip := func(flags ...string) []contestant {
+		c := b.bundlers("out1", "part1", bundleArgs(ids).with(flags...).with("-output=bundle")...)[0]
+		c.then = []command{{c.command[0], "-type=o", "-unbundle", "-targets=" + strings.Join(ids, ","), "-input=bundle", "-outputs=/dev/null,out1"}}
+		return []contestant{c}
+	}
+	b.compare("bundle and unbundle", roundTrip(), ownMemoryUnder(25e6))
+	b.compare("the same, compressed", roundTrip("-compress"))
+	b.check(os.Remove(b.path("bundle")))
 }

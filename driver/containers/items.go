@@ -2,10 +2,22 @@ package containers
 
 import (
 	"fatlink/bundler"
+	"fatlink/bundler/inventory"
 	"fatlink/internal/diag"
 )
 
-// itemsOf lists all that can be extracted from a file, in file order.
+// item is one entry of an input to fatlink unbundle.
+type item struct {
+	id        bundler.ID
+	payload   func() (bundler.Payload, error) // it may decompress, so it is called late
+	container *inventory.Container            // nil for a host
+	format    bundler.Format                  // set in a CUDA fat binary, which has a cubin and PTX for one target
+	stem      string                          // of the input, and of the archive's member
+	extension string                          // for contents of no known format
+	name      string                          // without an extension
+}
+
+// itemsOf lists all that can be extracted from a file.
 func itemsOf(s *session, name string) ([]item, error) {
 	data, err := s.open(name)
 	if err != nil {
@@ -18,14 +30,15 @@ func itemsOf(s *session, name string) ([]item, error) {
 	var items []item
 	for _, member := range members {
 		origin := originOf(name, member.Name)
-		err := eachEntry(s, member.Data, func(id bundler.ID, payload bundler.Payload) {
-			if origin.id, origin.payload = id, payload; payload.Size() > 0 {
-				items = append(items, origin)
-			}
-		})
+		hosts, err := hostItems(s, member.Data, origin)
 		if err != nil {
 			return nil, err
 		}
+		devices, err := deviceItems(member, origin)
+		if err != nil {
+			return nil, err
+		}
+		items = append(append(items, hosts...), devices...)
 	}
 	if len(items) == 0 {
 		return nil, diag.Errorf(data.Name(), "holds no device code or bundle").WithFix("name a file that was compiled for offloading")
@@ -49,28 +62,39 @@ func originOf(file, member string) item {
 	return item{stem: stem, extension: extension}
 }
 
-func eachEntry(s *session, data bundler.Data, add func(bundler.ID, bundler.Payload)) error {
+// hostItems adds what the inventory, a list of device code, leaves out.
+func hostItems(s *session, data bundler.Data, it item) (items []item, err error) {
 	containers, err := containersOf(s.ctx, data, bundler.AnyComment)
-	if err != nil {
-		return err
-	}
 	for _, c := range containers {
 		for i, id := range c.IDs {
+			if !isHost(id) {
+				continue
+			}
 			payloads, err := c.Payloads(i)
 			if err != nil {
-				return err
+				return nil, err
 			}
-			for _, payload := range payloads {
-				add(bundler.ParseID(id), payload)
+			if len(payloads) > 0 && payloads[0].Size() > 0 {
+				it.id, it.payload = bundler.ParseID(id), func() (bundler.Payload, error) { return payloads[0], nil }
+				items = append(items, it)
 			}
 		}
 	}
-	binaries, err := bundler.OffloadBinaries(data)
-	for _, container := range binaries {
-		for _, entry := range container.Entries {
-			image := entry.Image()
-			add(bundler.ID{Kind: image.Kind, Target: image.Target}, bundler.PayloadOf(image.Data))
+	return items, err
+}
+
+func deviceItems(member bundler.Member, it item) (items []item, err error) {
+	containers, err := inventory.ReadMember(member)
+	for i, c := range containers {
+		for _, image := range c.Images {
+			it.id, it.payload, it.container = bundler.ID{Kind: image.Kind, Target: image.Target}, image.Payload, &containers[i]
+			if it.format = bundler.UnknownFormat; c.Type == inventory.Fatbin {
+				if it.format, err = image.Format(); err != nil {
+					return nil, err
+				}
+			}
+			items = append(items, it)
 		}
 	}
-	return err
+	return items, err
 }

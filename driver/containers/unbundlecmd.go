@@ -32,15 +32,6 @@ Examples:
   fatlink unbundle --target gfx90a,sm_80 -o kernels librocrand.so libfft.a`
 }
 
-// item is one entry of an input.
-type item struct {
-	id        bundler.ID
-	payload   bundler.Payload
-	stem      string // of the input, and of the archive's member
-	extension string // for contents of no known format
-	name      string // without an extension
-}
-
 // Run extracts the entries.
 func (c *UnbundleCmd) Run(ctx context.Context, env *cli.Env) error {
 	var written []string
@@ -67,22 +58,26 @@ func (c *UnbundleCmd) Run(ctx context.Context, env *cli.Env) error {
 }
 
 func nameItems(items []item) {
-	label := func(it item) string {
-		return strings.ReplaceAll(safeName(string(it.id.Kind)+"-"+it.id.Target.String()), ":", "_")
+	type key struct {
+		name   string
+		format bundler.Format
 	}
-	uses := map[string]int{}
+	keyOf := func(it item, number string) key {
+		label := strings.ReplaceAll(safeName(string(it.id.Kind)+"-"+it.id.Target.String()), ":", "_")
+		return key{it.stem + number + "." + label, it.format}
+	}
+	uses, next := map[key]int{}, map[key]int{}
 	for _, it := range items {
-		uses[it.stem+"."+label(it)]++
+		uses[keyOf(it, "")]++
 	}
-	next := map[string]int{}
 	for i, it := range items {
-		plain := it.stem + "." + label(it)
-		name := plain
+		plain := keyOf(it, "")
+		chosen := plain
 		// A stem may itself end in a number, so a numbered name may be taken.
-		for ; uses[plain] > 1 && uses[name] > 0; next[plain]++ {
-			name = it.stem + "." + strconv.Itoa(next[plain]) + "." + label(it)
+		for ; uses[plain] > 1 && uses[chosen] > 0; next[plain]++ {
+			chosen = keyOf(it, "."+strconv.Itoa(next[plain]))
 		}
-		items[i].name = name
+		items[i].name = chosen.name
 	}
 }
 
@@ -105,8 +100,7 @@ func (c *UnbundleCmd) choose(items []item) ([]item, error) {
 }
 
 func selects(target string, id bundler.ID) bool {
-	kind := strings.TrimSuffix(string(id.Kind), "v4")
-	return target == string(id.Kind) || target == kind || id.Serves(bundler.ParseID(target), bundler.MatchOptions{}) ||
+	return target == string(id.Kind) || id.Serves(bundler.ParseID(target), bundler.MatchOptions{}) ||
 		id.Kind != bundler.Host && bundler.SameTriple(target, id.Target.Triple) ||
 		id.Target.Arch != "" && (target == id.Target.Processor() || id.Target.Serves(bundler.NewTarget(id.Target.Triple, target)))
 }
@@ -118,13 +112,30 @@ func (c *UnbundleCmd) extract(s *session, items []item) ([]string, error) {
 		}
 		s.handed = append(s.handed, c.Output)
 	}
-	payloads, paths := make([]bundler.Payload, len(items)), make([]string, len(items))
-	for i, it := range items {
-		payloads[i] = it.payload
+	paths := make([]string, len(items))
+	for start, end := 0, 0; start < len(items); start = end {
+		for end < len(items) && items[end].container == items[start].container {
+			end++
+		}
+		if err := c.extractContainer(s, items[start:end], paths[start:end]); err != nil {
+			return nil, err
+		}
 	}
-	return paths, bundler.Extract(payloads, func(i int) (io.WriteCloser, error) {
+	return paths, nil
+}
+
+// extractContainer writes the items of one container in one pass, and fills in their paths.
+func (c *UnbundleCmd) extractContainer(s *session, items []item, paths []string) (err error) {
+	payloads := make([]bundler.Payload, len(items))
+	for i, it := range items {
+		if payloads[i], err = it.payload(); err != nil {
+			return err
+		}
+	}
+	return bundler.Extract(payloads, func(i int) (io.WriteCloser, error) {
 		return &namedByContents{create: func(head []byte) (io.WriteCloser, error) {
 			format, _ := bundler.FormatOf(bundler.FromBytes("", head), items[i].id.Target) // memory cannot fail
+			format = cmp.Or(items[i].format, format)
 			paths[i] = filepath.Join(c.Output, items[i].name+items[i].extensionFor(format))
 			return s.create(paths[i])
 		}}, nil
