@@ -17,6 +17,7 @@ const (
 const (
 	minRounds = 3
 	maxRounds = 101
+	slowRun   = 5 * time.Second
 )
 
 // contestant is one way to do a comparison's job.
@@ -77,16 +78,18 @@ func (b *bench) compare(title string, contestants []contestant, targets ...targe
 	return rs
 }
 
-// warmUp fills the page cache and checks the contestant's work. It then measures
-// memory, in a run that is not timed because the watching would disturb it.
+// warmUp fills the page cache and checks the contestant's work. It measures
+// memory too, which would disturb a timed run.
 func (b *bench) warmUp(c contestant) result {
-	b.sample(c, false)
+	r := b.sample(c, true)
 	if c.verify != nil && b.err == nil {
 		if err := c.verify(); err != nil {
 			b.check(fmt.Errorf("%s: %w", c.name, err))
 		}
 	}
-	r := b.sample(c, true)
+	if r.wall < slowRun { // what only a first run does, such as probing tools, would show
+		r = b.sample(c, true)
+	}
 	if c.output != "" {
 		if info, err := os.Stat(b.path(c.output)); b.check(err) {
 			r.size = info.Size()

@@ -104,6 +104,9 @@ func deviceOnlySymbol(b *bench) {
 			b.check(os.Chtimes(b.path(archive), time.Time{}, time.Now()))
 		}
 	}
-	b.compare("10,000 members and a device-only symbol, scanned each time", []contestant{scanning, l.llvm(), floor})
-	b.compare("10,000 members and a device-only symbol, scan remembered", []contestant{l.fatlink(), l.llvm(), floor})
+	remembering := l.fatlink()
+	remembering.name = "fatlink, with the scan remembered"
+	remembering.prepare = func() { b.sample(l.fatlink(), false) }
+	b.compare("the 10,000 members, and a device-only symbol that forces a scan of them",
+		[]contestant{scanning, remembering, l.llvm(), floor})
 }

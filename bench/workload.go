@@ -38,7 +38,7 @@ func (c command) with(args ...string) command { return slices.Concat(c, args) }
 
 func newBench(scratch string, budget time.Duration) (*bench, error) {
 	b := &bench{dir: scratch, hook: filepath.Join(scratch, "hook"), budget: budget}
-	b.env = append(testenv.CleanEnviron(), "FATLINK_CACHE=off", "XDG_CACHE_HOME="+filepath.Join(scratch, "cache"))
+	b.env = append(testenv.CleanEnviron(), "FATLINK_CACHE=off", "TMPDIR="+scratch, "XDG_CACHE_HOME="+filepath.Join(scratch, "cache"))
 	b.fatlink, b.err = testenv.Build()
 	b.run(b.fatlink, "hook", b.hook)
 	return b, b.err
