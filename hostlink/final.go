@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"fatlink/hostlink/linker"
+	"fatlink/hostlink/members"
 	"fatlink/internal/diag"
 	"fatlink/internal/linkset"
 	"fatlink/internal/scratch"
@@ -118,6 +120,11 @@ func (f *final) link(ctx context.Context, job *plans.Job) error {
 // attempt runs the linker, and returns the members that it took as far as is known.
 func (f *final) attempt(ctx context.Context, job *plans.Job, inv *Invocation) (attempt, *linkset.Set, error) {
 	a := f.runWithSteps(ctx, job, inv, f.set)
+	if members.HasCrashed(a.err) && inv.reports && f.Linker.Flavor == linker.Mold {
+		inv = inv.clone()
+		inv.reports = false
+		a = f.runWithSteps(ctx, job, inv, f.set)
+	}
 	report, ok := a.report()
 	if !ok || a.err != nil && !isRefusal(a.err) {
 		return a, f.set, nil

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"fatlink/hostlink/linker"
+	"fatlink/internal/ar"
 	"fatlink/internal/linkset"
 )
 
@@ -22,7 +23,7 @@ func (l *Link) Check(ctx context.Context, report string, expected *linkset.Set) 
 		}
 	}
 	id.prefers = func(member *linkset.Object) bool { return wanted[member] }
-	if err := id.read(report); err != nil {
+	if err := id.read(ctx, report); err != nil {
 		return nil, err
 	}
 	dropsSections := l.Line.Enabled("gc-sections") || l.Line.Has("icf")
@@ -42,7 +43,7 @@ func (l *Link) Check(ctx context.Context, report string, expected *linkset.Set) 
 func (l *Link) goesUnreported(member *linkset.Object, dropsSections bool) bool {
 	switch l.Linker.Flavor {
 	case linker.Gold:
-		return member.Archive.File == nil
+		return member.Archive.File == nil || member.Bitcode // which it names only by a symbol, perhaps demangled
 	case linker.Mold:
 		return dropsSections || member.Bitcode || member.Definition("__gnu_lto_slim") != nil
 	default:
@@ -105,13 +106,16 @@ func pathName(path string) memberName {
 	return memberName{name: absolute}
 }
 
-func (id *identifier) read(report string) error {
+func (id *identifier) read(ctx context.Context, report string) error {
 	seen := map[mention]bool{}
 	for m := range mentions(id.Linker.Flavor, report) {
 		if seen[m] && m.symbol == "" || id.ours != "" && strings.HasPrefix(m.label, id.ours) {
 			continue
 		}
 		seen[m] = true
+		if id.Linker.Flavor == linker.Gold && id.pickBySymbol(ctx, m) {
+			continue
+		}
 		keys := id.namesOf(m.label)
 		found, err := id.pick(id.likely, keys, m, false)
 		if err == nil && !found {
@@ -124,6 +128,25 @@ func (id *identifier) read(report string) error {
 		}
 	}
 	return nil
+}
+
+// pickBySymbol handles gold's label for a member that its plugin claimed, which
+// is the archive's path alone.
+func (id *identifier) pickBySymbol(ctx context.Context, m mention) bool {
+	if strings.HasSuffix(m.label, ")") {
+		return false
+	}
+	archive := id.Resolved.Archive(m.label)
+	if archive == nil {
+		return false
+	}
+	index, _ := archive.Index(ctx) // the linker has just read it
+	if at := slices.IndexFunc(index, func(entry ar.IndexEntry) bool { return entry.Symbol == m.symbol }); at >= 0 {
+		if member, err := archive.Member(index[at].Offset); err == nil {
+			id.choose(member, m)
+		}
+	}
+	return true
 }
 
 // namesOf lists what a label may mean. Both the archive's path and the member's

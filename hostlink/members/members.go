@@ -10,7 +10,6 @@ import (
 	"context"
 	"iter"
 	"slices"
-	"strings"
 
 	"fatlink/hostlink/ldline"
 	"fatlink/hostlink/linker"
@@ -72,7 +71,7 @@ func (l *Link) run(ctx context.Context, choices *[]Choice) (*linkset.Set, error)
 		slices.SortStableFunc(m.taken, m.byPosition)
 	}
 	return &linkset.Set{
-		Inputs: m.inputs, Taken: m.taken, Owner: m.owner, Offers: m.offersOf, Undefined: m.stillUndefined(),
+		Inputs: m.inputs, Taken: m.taken, Owner: m.owner, Offers: m.offersOf,
 		LooksBack: l.Linker.Rules.Extraction != linker.Sequential,
 		Wraps:     l.Line.Values("wrap"), Aliases: l.aliases(), AllowsDuplicates: l.Line.AllowsDuplicates(),
 	}, nil
@@ -126,18 +125,5 @@ func (l *Link) Doubts(predicted *linkset.Set) []string {
 	if gcc := predicted.Owner("__gnu_lto_slim"); gcc.Object != nil {
 		doubts = append(doubts, gcc.Object.Name()+", whose symbols are inside GCC's LTO data")
 	}
-	// The prediction goes by the indexes. If they leave a program short of a
-	// symbol, one may be stale, and these linkers look at the members instead.
-	if l.Linker.Rules.ReadsMembers && l.Line.OutputKind() == ldline.Executable {
-		if at := slices.IndexFunc(predicted.Undefined, isUsersSymbol); at >= 0 {
-			doubts = append(doubts, predicted.Undefined[at]+", which no archive's index lists")
-		}
-	}
 	return doubts
-}
-
-// isUsersSymbol leaves out the names that a linker or fatlink may define, and versioned ones.
-func isUsersSymbol(name string) bool {
-	reserved := strings.HasPrefix(name, "_") && !strings.HasPrefix(name, "_Z")
-	return !reserved && !strings.Contains(name, "@") && !slices.Contains([]string{"", "end", "edata", "etext", "atexit"}, name)
 }

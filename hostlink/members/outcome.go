@@ -24,19 +24,6 @@ func (m *model) takeRest(choices []Choice) {
 	}
 }
 
-func (m *model) stillUndefined() []string {
-	var names []string
-	for _, t := range m.taken {
-		symbols, _ := t.Symbols() // take has seen the error
-		for reference := range references(symbols) {
-			if s := m.symbols[reference.Name]; s != nil && s.state == undefined && s.firstOffer == 0 {
-				names = append(names, reference.Name)
-			}
-		}
-	}
-	return names
-}
-
 func (m *model) owner(name string) linkset.Owner {
 	switch s := m.symbols[name]; {
 	case s == nil:

@@ -2,10 +2,12 @@ package members
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"fatlink/hostlink/linker"
 	"fatlink/internal/linkset"
@@ -22,6 +24,7 @@ type PartialLink struct {
 	// withheld are the names that no stand-in for a shared library defines.
 	withheld map[string]bool
 	report   string
+	crashed  bool
 }
 
 // PlanPartialLink returns the route's actions, which write to dir. The last of
@@ -125,7 +128,11 @@ func (p *PartialLink) link(ctx context.Context, job *plans.Job) error {
 		return err
 	}
 	// Its warnings will come again from the real link.
-	if output, err := job.Capture(ctx, p.command()); err != nil {
+	output, err := job.Capture(ctx, p.command())
+	if p.crashed = HasCrashed(err); p.crashed {
+		job.Notef("%v, so the members are predicted", err)
+		return nil
+	} else if err != nil {
 		job.Show(output)
 		return err
 	}
@@ -142,7 +149,7 @@ func (p *PartialLink) link(ctx context.Context, job *plans.Job) error {
 
 // answer links again for as long as a stand-in may have hidden a member.
 func (p *PartialLink) answer(ctx context.Context, job *plans.Job) (*linkset.Set, error) {
-	for {
+	for !p.crashed {
 		choices, err := p.split(ctx)
 		if err != nil {
 			return nil, err
@@ -155,6 +162,14 @@ func (p *PartialLink) answer(ctx context.Context, job *plans.Job) (*linkset.Set,
 			return nil, err
 		}
 	}
+	return p.Predict(ctx)
+}
+
+// HasCrashed reports whether a linker died of a bug of its own. mold does so on
+// some valid inputs when asked for a map or for -r, and neither was the user's wish.
+func HasCrashed(err error) bool {
+	exit, ok := errors.AsType[*plans.ExitError](err)
+	return ok && (exit.Signal == syscall.SIGABRT || exit.Signal == syscall.SIGSEGV)
 }
 
 // withholdHidden finds the hidden references, which a stand-in satisfies but its

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"fatlink/bundler"
+	"fatlink/hostlink/linker"
 	"fatlink/internal/diag"
 	"fatlink/internal/linkset"
 	"fatlink/internal/span"
@@ -73,7 +74,7 @@ func (p *PartialLink) split(ctx context.Context) ([]Choice, error) {
 		}
 		return definesAllOf(linked, member)
 	}
-	if err := id.read(p.report); err != nil {
+	if err := id.read(ctx, p.report); err != nil {
 		return nil, err
 	}
 	unclaimed := maps.Clone(kept)
@@ -83,7 +84,28 @@ func (p *PartialLink) split(ctx context.Context) ([]Choice, error) {
 	if splitErr != nil {
 		return nil, splitErr
 	}
-	return id.choices, p.claimRest(ctx, id, unclaimed)
+	if p.Line.Has("plugin") && p.Linker.Flavor != linker.Unknown {
+		err = p.claimBitcode(ctx, id)
+	} else {
+		err = p.claimRest(ctx, id, unclaimed)
+	}
+	return id.choices, err
+}
+
+// claimBitcode stands in for the pieces, which say nothing once a plugin has
+// run: it keeps the device code of every member that it was shown. mold does not
+// report bitcode members either, so they are predicted.
+func (p *PartialLink) claimBitcode(ctx context.Context, id *identifier) error {
+	predicted, err := p.Predict(ctx)
+	if err != nil {
+		return err
+	}
+	for _, t := range predicted.Taken {
+		if t.Archive != nil && (p.Linker.Flavor == linker.Mold || t.Archive.File == nil) && p.goesUnreported(t.Object, false) {
+			id.choose(t.Object, mention{symbol: t.Symbol, referrer: t.Referrer})
+		}
+	}
+	return nil
 }
 
 func definesAllOf(linked, member *linkset.Object) bool {

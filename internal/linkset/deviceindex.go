@@ -6,6 +6,7 @@ import (
 	"errors"
 	"iter"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 )
 
 // deviceIndex is what an archive's own index lacks: the symbols that members
-// define on some device and not on the host. It is kept in the form in which it
+// define on some device and that it does not list. It is kept in the form in which it
 // is stored: for each symbol an 8-byte member offset, the name and a NUL.
 type deviceIndex string
 
@@ -48,13 +49,21 @@ func (a *Archive) scanDevices(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	index, err := a.Index(ctx)
+	if err != nil {
+		return nil, err
+	}
+	indexed := map[int64][]string{}
+	for _, entry := range index {
+		indexed[entry.Offset] = append(indexed[entry.Offset], entry.Symbol)
+	}
 	records := make([][]byte, len(headers))
 	err = parallel.Each(ctx, len(headers), func(i int) error {
 		member, err := a.read(headers[i])
 		if err != nil || !member.Fat() {
 			return err
 		}
-		names, err := deviceOnlyDefinitions(member)
+		names, err := deviceOnlyDefinitions(member, indexed[member.Offset])
 		for _, name := range names {
 			records[i] = binary.LittleEndian.AppendUint64(records[i], uint64(member.Offset))
 			records[i] = append(append(records[i], name...), 0)
@@ -64,18 +73,14 @@ func (a *Archive) scanDevices(ctx context.Context) ([]byte, error) {
 	return slices.Concat(records...), err
 }
 
-func deviceOnlyDefinitions(o *Object) ([]string, error) {
+func deviceOnlyDefinitions(o *Object, indexed []string) ([]string, error) {
 	images, err := o.Images()
 	if err != nil {
 		return nil, err
 	}
-	hostSymbols, err := o.Symbols()
-	if err != nil {
-		return nil, err
-	}
-	listed := make(map[string]bool, len(hostSymbols))
-	for _, s := range hostSymbols {
-		listed[s.Name] = s.State != symtab.Undefined
+	listed := make(map[string]bool, len(indexed))
+	for _, name := range indexed {
+		listed[name] = true
 	}
 	var names []string
 	for _, image := range images {
@@ -131,5 +136,5 @@ func (a *Archive) remember(kind string, learn func() ([]byte, error)) ([]byte, e
 	if a.File == nil || a.File.Thin || a.File.Data.Info() == nil || time.Since(a.File.Data.Info().ModTime()).Abs() < tick {
 		return learn()
 	}
-	return a.facts.Remember(kind, []string{facts.StampOf(a.File.Data.Info())}, learn)
+	return a.facts.Remember(kind, []string{facts.StampOf(a.File.Data.Info()), strconv.FormatBool(a.readsMembers)}, learn)
 }

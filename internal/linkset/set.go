@@ -56,8 +56,6 @@ type Set struct {
 	Owner func(symbol string) Owner
 	// Offers lists the inputs whose index or dynamic symbols have a symbol, in line order.
 	Offers func(symbol string) []Offer
-	// Undefined are the symbols that taken objects need and nothing offers.
-	Undefined []string
 	// LooksBack says that the linker serves a reference from an earlier archive.
 	LooksBack bool
 
