@@ -80,6 +80,7 @@ func (l *Link) planRegistration(inv *Invocation, set *linkset.Set, all []Images)
 		})
 	}
 	l.dropForeignRegistration(inv)
+	l.keepHostRuntime(inv)
 	return r, l.keepEntries(inv)
 }
 

@@ -94,7 +94,8 @@ func (p *PartialLink) command() *plans.Command {
 		}
 		return paths
 	})...)
-	return &plans.Command{Path: p.Linker.Path, Args: args, Rename: rename}
+	// mold leaves its plugin's temporary files behind after -r.
+	return &plans.Command{Path: p.Linker.Path, Args: args, Env: []string{"TMPDIR=" + p.dir}, Rename: rename}
 }
 
 // Spell writes inputs as linker arguments, with their groups and whole archives.
