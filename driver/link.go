@@ -32,11 +32,16 @@ func link(ctx context.Context, env *cli.Env, req *linkRequest) error {
 			return err
 		}
 	}
-	host, err := hostlink.Open(ctx, ld, args, env.Facts)
-	if err != nil {
+	host := hostlink.Parse(ctx, ld, args, env.Facts)
+	host.Dir = env.TempDir(host.Line.Output(), req.device.SaveTemps)
+	defer host.Dir.Remove()
+	defer host.Close()
+	if !req.isWatched(env) && len(req.overrides) == 0 {
+		host.StartEarly(ctx)
+	}
+	if err := host.Open(ctx); err != nil {
 		return err
 	}
-	defer host.Close()
 	if req.standsInForLinker && host.Line.OutputKind() == ldline.Relocatable {
 		host.LeaveDeviceCode() // as ld -r does, for the final link to find
 	}
@@ -44,9 +49,7 @@ func link(ctx context.Context, env *cli.Env, req *linkRequest) error {
 		return execTool(ctx, env, ld.Path, append([]string{req.linker}, args...))
 	}
 
-	// The inputs are known, and nothing has been written.
-	host.Dir = env.TempDir(host.Line.Output(), req.device.SaveTemps)
-	defer host.Dir.Remove()
+	// The inputs are known.
 	l := &linking{env: env, req: req, host: host, args: args}
 	if err = l.run(ctx, host.ChooseMembers(env.PartialLink && !req.emitFatbinOnly, l.planLinks)); err != nil {
 		host.RemoveOutput()

@@ -170,6 +170,9 @@ func (f *final) blameMarks(linkErr error) error {
 }
 
 func (f *final) check(ctx context.Context, job *plans.Job) error {
+	if !f.mayOffload && f.parts == nil {
+		return nil // nothing was built from an earlier reading of the inputs
+	}
 	if err := f.Resolved.Unchanged(); err != nil {
 		return err
 	}

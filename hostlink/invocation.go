@@ -158,6 +158,9 @@ func (inv *Invocation) run(ctx context.Context, job *plans.Job) attempt {
 	if command, a.sideFiles, a.err = inv.command(); a.err != nil {
 		return a
 	}
+	if inv.link.adoptEarly(&a, command) {
+		return a
+	}
 	for _, file := range a.sideFiles {
 		file.clear()
 	}

@@ -34,7 +34,7 @@ import (
 // Link is one host link, with its line read and its inputs found.
 type Link struct {
 	members.Link
-	// Dir holds the link's temporary files. The caller sets it before planning.
+	// Dir holds the link's temporary files. The caller sets it once the line is read.
 	Dir *tempdir.Dir
 
 	facts facts.Store
@@ -42,28 +42,41 @@ type Link struct {
 	mayOffload bool
 	// outputBefore is the output's stamp from before any linker ran.
 	outputBefore string
+	early        *earlyLink // nil unless a linker is running ahead
 }
 
-// Open reads a link line, whose response files have been expanded.
-func Open(ctx context.Context, ld *linker.Linker, args []string, store facts.Store) (*Link, error) {
+// Parse reads a link line, whose response files have been expanded.
+func Parse(ctx context.Context, ld *linker.Linker, args []string, store facts.Store) *Link {
 	l := &Link{facts: store}
 	l.Linker, l.Line = ld, ldline.Parse(ctx, ld, args)
-	var err error
-	if l.Resolved, err = resolve.Inputs(ctx, ld, l.Line, store); err != nil {
-		return nil, err
-	}
 	l.outputBefore = facts.Stamp(l.Line.Output())
-	if l.mayOffload = len(l.Resolved.Faults)+len(l.Resolved.Doubts) > 0 || l.hasDeviceCode(ctx); l.mayOffload {
-		l.Needs = []string{"atexit"} // the one reference of a registration object that takes a member
-	}
-	return l, nil
+	return l
 }
 
-// Close gives up the inputs' descriptors.
-func (l *Link) Close() { l.Resolved.Close() }
+// Open finds and reads the line's inputs.
+func (l *Link) Open(ctx context.Context) (err error) {
+	if l.Resolved, err = resolve.Inputs(ctx, l.Linker, l.Line, l.facts); err != nil {
+		return err
+	}
+	if l.mayOffload = len(l.Resolved.Faults)+len(l.Resolved.Doubts) > 0 || l.hasDeviceCode(ctx); l.mayOffload {
+		l.Needs = []string{"atexit"} // the one reference of a registration object that takes a member
+		l.abandonEarly()
+	}
+	return nil
+}
+
+// Close stops any linker that is still running, and gives up the inputs' descriptors.
+func (l *Link) Close() {
+	l.abandonEarly()
+	if l.Resolved != nil {
+		l.Resolved.Close()
+	}
+}
 
 // Idle reports whether the linker alone does all that there is to do.
-func (l *Link) Idle() bool { return l.Line.IsQuery() || !l.mayOffload && !l.hasSteps() }
+func (l *Link) Idle() bool {
+	return l.Line.IsQuery() && !l.Line.Has(boundsOption) || !l.mayOffload && !l.hasSteps() && l.early == nil
+}
 
 // LeaveDeviceCode makes this a link in which device code is only data.
 func (l *Link) LeaveDeviceCode() { l.mayOffload, l.Needs = false, nil }

@@ -2,16 +2,127 @@ package hostlink
 
 import (
 	"context"
+	"debug/elf"
+	"slices"
 
+	"fatlink/hostlink/attributes"
+	"fatlink/hostlink/bounds"
 	"fatlink/internal/linkset"
+	"fatlink/internal/parallel"
 	"fatlink/plans"
 )
 
 // hasSteps reports whether the link needs more than its linker does, with or
 // without device code.
-func (l *Link) hasSteps() bool { return false }
+func (l *Link) hasSteps() bool {
+	machine := l.Resolved.Machine
+	return machine.Machine == elf.EM_AARCH64 || bounds.IsPurecap(machine) || l.Line.Has(boundsOption)
+}
+
+// steps is one link with the steps for Arm and CHERI around it:
+//
+//	merge attributes ─ link ─ correct the output ─ measure bounds ─ link again ...
+type steps struct {
+	*Link
+	job *plans.Job
+
+	options attributes.Options
+	format  *bounds.Format // nil unless the line names one
+
+	set      *linkset.Set
+	code     bounds.Code
+	objects  []*linkset.Taken // those that plan numbers
+	plan     *attributes.Plan // nil on other machines than AArch64
+	last     attempt
+	findings attributes.Diagnostics // about last
+}
 
 // runWithSteps runs the linker on the objects of set, with those steps around it.
-func (l *Link) runWithSteps(ctx context.Context, job *plans.Job, inv *Invocation, _ *linkset.Set) attempt {
-	return inv.run(ctx, job)
+func (l *Link) runWithSteps(ctx context.Context, job *plans.Job, inv *Invocation, set *linkset.Set) attempt {
+	if !l.hasSteps() {
+		return inv.run(ctx, job)
+	}
+	s := &steps{Link: l, job: job, set: set, last: attempt{inv: inv}}
+	err := s.run(ctx, inv.clone())
+	s.last.err = s.report(err)
+	return s.last
 }
+
+func (s *steps) run(ctx context.Context, inv *Invocation) error {
+	if err := s.takeOptions(inv); err != nil {
+		return err
+	}
+	if s.Line.IsQuery() {
+		return s.link(ctx, inv)
+	}
+	// Any member can change the merge, so the linker's own list is needed.
+	inv.reports = inv.reports || s.early != nil || slices.ContainsFunc(s.Resolved.Inputs, func(in linkset.Input) bool { return in.Archive != nil })
+	prepared, err := s.linkKnownMembers(ctx, inv)
+	if err != nil {
+		return err
+	}
+	if err := s.finishAttributes(); err != nil {
+		return err
+	}
+	return s.refineBounds(ctx, prepared)
+}
+
+// linkKnownMembers links with the attributes of the members that the linker takes,
+// and returns the invocation that did so.
+func (s *steps) linkKnownMembers(ctx context.Context, base *Invocation) (*Invocation, error) {
+	var linked *attributes.Plan
+	for checked := false; ; checked = true {
+		if err := s.examine(ctx); err != nil {
+			return nil, err
+		}
+		if checked && (s.plan == nil || s.plan.AsksTheSameAs(linked)) {
+			return s.last.inv, nil
+		}
+		inv, err := s.prepareAttributes(ctx, base)
+		if err == nil {
+			err = s.link(ctx, inv)
+		}
+		report, ok := s.last.report()
+		if err != nil || checked || !ok {
+			return inv, err
+		}
+		predicted := s.set
+		if s.set, err = s.Check(ctx, report, predicted); err != nil || s.set == predicted {
+			return inv, err
+		}
+		linked = s.plan
+	}
+}
+
+func (s *steps) link(ctx context.Context, inv *Invocation) error {
+	s.last = inv.run(ctx, s.job)
+	return s.last.err
+}
+
+// examine reads what the taken objects say about themselves, and merges it.
+func (s *steps) examine(ctx context.Context) error {
+	machine := s.Resolved.Machine
+	codes := make([]bounds.Code, len(s.set.Taken))
+	inputs := make([]attributes.Input, len(s.set.Taken))
+	compiledLater := s.compiledLater()
+	err := parallel.Each(ctx, len(inputs), func(i int) (err error) {
+		object := s.set.Taken[i]
+		if object.ELF == nil || object.ELF.Type != elf.ET_REL || !object.ELF.SameMachine(machine) {
+			return nil
+		}
+		if codes[i], err = bounds.CodeOf(object.ELF); err != nil || machine.Machine != elf.EM_AARCH64 || compiledLater(object) {
+			return err
+		}
+		inputs[i].Name = object.Name()
+		inputs[i].Marks, err = attributes.ReadMarks(object.ELF)
+		return err
+	})
+	for _, code := range codes {
+		s.code |= code
+	}
+	if err != nil || machine.Machine != elf.EM_AARCH64 {
+		return err
+	}
+	return s.mergeAttributes(machine, inputs, slices.ContainsFunc(s.set.Taken, compiledLater))
+}
+

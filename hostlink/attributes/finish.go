@@ -3,17 +3,16 @@ package attributes
 import (
 	"bytes"
 	"debug/elf"
-	"io"
 	"math"
 	"slices"
 
 	"fatlink/internal/elfobj"
 )
 
-// Finish gives the linker's output its attributes and properties, through w, and
+// Finish gives the linker's output its attributes and properties, in place, and
 // checks it against the shared libraries. An output that is right already is not
 // written to. No loaded byte moves.
-func (p *Plan) Finish(output *elfobj.File, w io.WriterAt) (Diagnostics, error) {
+func (p *Plan) Finish(output *elfobj.File, path string) (Diagnostics, error) {
 	linked, others, err := readNote(output)
 	if err != nil {
 		return nil, err
@@ -50,7 +49,7 @@ func (p *Plan) Finish(output *elfobj.File, w io.WriterAt) (Diagnostics, error) {
 			return nil, err
 		}
 	}
-	return found, editor.ApplyInPlace(w)
+	return found, editor.ApplyTo(path)
 }
 
 // settle lowers the merged result to what the linked file can truthfully claim.

@@ -62,6 +62,12 @@ func NewPlan(link Link) *Plan {
 	return p
 }
 
+// AsksTheSameAs reports whether a link that was run for other does for p too.
+func (p *Plan) AsksTheSameAs(other *Plan) bool {
+	return len(p.Rewrites)+len(other.Rewrites) == 0 && slices.Equal(p.Args, other.Args) &&
+		!p.needsCarrier() && !p.needsRoom() && !other.needsCarrier() && !other.needsRoom()
+}
+
 // forcesSilently reports whether the linker can be left to force features, with
 // no word about objects that Merge has named already. Only the linker sees the
 // objects of bitcode, so with those it has to speak.

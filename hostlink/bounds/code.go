@@ -39,6 +39,11 @@ func DefaultFormat(header elfobj.Header) Format {
 	return format
 }
 
+// IsPurecap reports whether a file follows a pure-capability ABI.
+func IsPurecap(header elfobj.Header) bool {
+	return (header.Machine == elf.EM_AARCH64 || header.Machine == elf.EM_RISCV) && header.Flags&flagPurecap != 0
+}
+
 // CodeOf examines an object or a linked file. For a link, ask the inputs: lld and
 // mold clear the flag in their output.
 func CodeOf(file *elfobj.File) (Code, error) {
@@ -46,7 +51,7 @@ func CodeOf(file *elfobj.File) (Code, error) {
 		return 0, nil
 	}
 	var code Code
-	if file.Flags&flagPurecap != 0 {
+	if IsPurecap(file.Header) {
 		code = Purecap
 	}
 	capabilityMode := file.Flags&flagCapabilityMode != 0 && slices.ContainsFunc(file.Sections, func(s elfobj.Section) bool {

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"debug/elf"
 	"encoding/json"
-	"errors"
 	"maps"
-	"os"
 	"slices"
 
 	"fatlink/internal/diag"
@@ -34,14 +32,7 @@ func (p *padder) complete(m *image, ranges []Range) error {
 			header.Align = max(header.Align, r.Align)
 		}
 	}
-	output, err := os.OpenFile(p.Output, os.O_WRONLY, 0)
-	if err == nil {
-		err = errors.Join(editor.ApplyInPlace(output), output.Close())
-	}
-	if err != nil {
-		return diag.File(p.Output, "write", err)
-	}
-	return nil
+	return editor.ApplyTo(p.Output)
 }
 
 // recorded reports whether the first section's header asks for the alignment. It

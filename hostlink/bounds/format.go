@@ -7,7 +7,7 @@
 // the linker's to fix: a section that a symbol such as __start_X spans, and the
 // range of the program counter capability (PCC).
 //
-// Link links, measures, and links again with alignment and padding. It ends with
+// Refine measures a linked file, and links again with alignment and padding. It ends with
 // every range precise, or with an error that names those that are not.
 package bounds
 

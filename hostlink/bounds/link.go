@@ -38,8 +38,8 @@ type Request struct {
 	Scripts []Script
 	Output  string
 
-	// Run links, and leaves Output as it will be delivered.
-	Run func(context.Context, Changes) error
+	// Relink writes Output anew, as it will be delivered.
+	Relink func(context.Context, *Changes) error
 	// Verbose returns what GNU ld prints for --verbose with the line's options.
 	Verbose func(context.Context) (string, error)
 }
@@ -56,26 +56,24 @@ type padder struct {
 	needs      map[string]need // by section
 }
 
-// Link runs the linker until every range is precise. An output that is precise
-// at once costs one run. After an error, the caller must remove the output.
-func Link(ctx context.Context, request *Request) error {
+// Refine measures the linked Output, and links again until every range is precise.
+// After an error, the caller must remove the output.
+func Refine(ctx context.Context, request *Request) error {
 	p := &padder{
 		Request: request, references: referencesOf(request.Objects), needs: map[string]need{},
 		scope: scope{Format: request.Format.Name, PCC: request.Code.HasPCC(), Sections: map[string]string{}},
 	}
-	var changes Changes
 	for links := 1; ; links++ {
-		if err := p.Run(ctx, changes); err != nil {
-			if links > 1 && ctx.Err() == nil {
-				err = errors.Join(err, p.impossible(p.unpadded, "the link fails once it is padded"))
-			}
+		changes, err := p.examine(ctx, links)
+		if changes == nil || err != nil {
 			return err
 		}
-		next, err := p.examine(ctx, links)
-		if next == nil {
-			return err
+		switch err := p.Relink(ctx, changes); {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err != nil:
+			return errors.Join(err, p.impossible(p.unpadded, "the link fails once it is padded"))
 		}
-		changes = *next
 	}
 }
 

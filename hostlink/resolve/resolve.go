@@ -102,6 +102,11 @@ func Inputs(ctx context.Context, ld *linker.Linker, line *ldline.Line, store fac
 	}
 	r.endLib()
 	r.addDependentLibraries()
+	for _, input := range r.Inputs { // a link may have nothing but archives, and no -m
+		if archive := input.Archive; r.Machine.Machine == elf.EM_NONE && archive != nil && archive.File != nil && !archive.File.Empty() {
+			r.Machine = machineOfFirstMember(archive)
+		}
+	}
 	slices.SortStableFunc(r.Inputs, func(a, b linkset.Input) int { return r.phase(a) - r.phase(b) })
 	return r.Result, ctx.Err()
 }

@@ -1,0 +1,162 @@
+package hostlink
+
+import (
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"fatlink/hostlink/bounds"
+	"fatlink/hostlink/ldline"
+	"fatlink/hostlink/linker"
+	"fatlink/internal/diag"
+	"fatlink/internal/linkset"
+	"fatlink/internal/span"
+	"fatlink/plans"
+)
+
+const boundsOption = "capability-bounds"
+
+func (s *steps) takeFormat(item ldline.Item) error {
+	if item.Value == "" {
+		return diag.Errorf("", "%s names no format", item.Args[0]).WithFix("write it as --%s=morello", boundsOption)
+	}
+	format, err := bounds.ParseFormat(item.Value)
+	s.format = &format
+	return err
+}
+
+// refineBounds makes the last link's output precise, if the line or its objects ask for that.
+func (s *steps) refineBounds(ctx context.Context, inv *Invocation) error {
+	output := s.Line.Output()
+	if s.format == nil && s.code == 0 || s.Line.OutputKind() == ldline.Relocatable || output == os.DevNull {
+		return nil
+	}
+	request := &bounds.Request{Format: bounds.DefaultFormat(s.Resolved.Machine), Code: s.code, Flavor: s.Linker.Flavor, Output: output, Verbose: s.verbose}
+	if s.format != nil {
+		request.Format = *s.format
+	}
+	var err error
+	if request.Objects, err = s.boundsObjects(inv); err != nil {
+		return err
+	}
+	var items []int
+	if request.Scripts, items, err = s.scripts(); err != nil {
+		return err
+	}
+	request.Relink = func(ctx context.Context, changes *bounds.Changes) error {
+		padded := inv.clone()
+		for _, i := range slices.Sorted(maps.Keys(changes.Scripts)) {
+			option := "--" + s.Line.Items[items[i]].Name
+			if err := padded.replaceFile(items[i], request.Scripts[i].Name, strings.NewReader(changes.Scripts[i]), "it pads for capability bounds", option); err != nil {
+				return err
+			}
+		}
+		if err := s.addPadding(padded, changes); err != nil {
+			return err
+		}
+		s.job.Notef("linking again, to make capability bounds precise")
+		if err := s.link(ctx, padded); err != nil {
+			return err
+		}
+		return s.finishAttributes()
+	}
+	return bounds.Refine(ctx, request)
+}
+
+// boundsObjects includes the registration objects, which refer to the offload table's ends.
+func (s *steps) boundsObjects(inv *Invocation) ([]bounds.Object, error) {
+	all := linkset.Objects(s.set.Taken)
+	for _, path := range inv.front {
+		data, err := span.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		object, err := linkset.ReadObject(data)
+		if data.Close(); err != nil {
+			return nil, err
+		}
+		all = append(all, object)
+	}
+	objects := make([]bounds.Object, len(all))
+	compiledLater := s.compiledLater()
+	for i, object := range all {
+		symbols, err := object.Symbols()
+		if err != nil {
+			return nil, err
+		}
+		if objects[i].Symbols = symbols; !compiledLater(&linkset.Taken{Object: object}) {
+			objects[i].File = object.ELF
+		}
+	}
+	return objects, nil
+}
+
+// scripts reads the line's -T scripts, and says which item names each.
+func (s *steps) scripts() (scripts []bounds.Script, items []int, err error) {
+	for i, item := range s.Line.Items {
+		if item.Name != "script" && (item.Name != "default-script" || s.Line.Has("script")) {
+			continue
+		}
+		path := item.Value
+		text, err := os.ReadFile(path)
+		for _, dir := range s.Line.Values("library-path") {
+			if os.IsNotExist(err) {
+				path = filepath.Join(dir, item.Value)
+				text, err = os.ReadFile(path)
+			}
+		}
+		if err != nil {
+			return nil, nil, diag.File(item.Value, "read the linker script", err).WithFix("name it by its full path")
+		}
+		scripts, items = append(scripts, bounds.Script{Name: path, Text: string(text)}), append(items, i)
+	}
+	return scripts, items, nil
+}
+
+func (s *steps) addPadding(inv *Invocation, changes *bounds.Changes) error {
+	args := changes.Args
+	if changes.Object != nil {
+		path, err := s.writeTemp("padding.o", changes.Object)
+		if err != nil {
+			return err
+		}
+		if s.Line.Value("format") == "binary" {
+			args = append(args, map[bool]string{true: "--format=default", false: "--format=elf"}[s.Linker.Flavor == linker.GNU])
+		}
+		inv.hide(path, "padding")
+		args = append(args, path)
+	}
+	if changes.Script != "" {
+		path, err := s.writeTemp("padding.ld", strings.NewReader(changes.Script))
+		if err != nil {
+			return err
+		}
+		inv.hide(path, "padding script")
+		args = append(args, "-T", path)
+	}
+	if len(args) > 0 {
+		inv.appendArgs("they pad for capability bounds", args...)
+	}
+	return nil
+}
+
+// verbose asks GNU ld for its script, which depends on the options. Given no
+// inputs, it prints that and stops.
+func (s *steps) verbose(ctx context.Context) (string, error) {
+	skipped := []string{ldline.File, "library", "script", "default-script", "just-symbols", "R", "plugin", "plugin-opt",
+		"output", "Map", "dependency-file", boundsOption}
+	args := []string{"--verbose", "-o", os.DevNull}
+	for _, item := range s.Line.Items {
+		if !slices.Contains(skipped, item.Name) {
+			args = append(args, item.Args...)
+		}
+	}
+	printed, err := s.job.Capture(ctx, &plans.Command{Path: s.Linker.Path, Args: args})
+	if isRefusal(err) { // an option may miss its inputs, but only once the script is out
+		err = nil
+	}
+	return string(printed.Stdout), err
+}
