@@ -34,7 +34,10 @@ func (s *steps) refineBounds(ctx context.Context, inv *Invocation) error {
 	if s.format == nil && s.code == 0 || s.Line.OutputKind() == ldline.Relocatable || output == os.DevNull {
 		return nil
 	}
-	request := &bounds.Request{Format: bounds.DefaultFormat(s.Resolved.Machine), Code: s.code, Flavor: s.Linker.Flavor, Output: output, Verbose: s.verbose}
+	request := &bounds.Request{
+		Format: bounds.DefaultFormat(s.Resolved.Machine), Code: s.code, Flavor: s.Linker.Flavor,
+		Fixed: s.fixedSections(), Output: output, Verbose: s.verbose,
+	}
 	if s.format != nil {
 		request.Format = *s.format
 	}
@@ -64,6 +67,20 @@ func (s *steps) refineBounds(ctx context.Context, inv *Invocation) error {
 		return s.finishAttributes()
 	}
 	return bounds.Refine(ctx, request)
+}
+
+func (s *steps) fixedSections() []string {
+	var names []string
+	for _, item := range s.Line.Items {
+		switch item.Name {
+		case "section-start":
+			name, _, _ := strings.Cut(item.Value, "=")
+			names = append(names, name)
+		case "Ttext", "Tdata", "Tbss":
+			names = append(names, "."+item.Name[1:])
+		}
+	}
+	return names
 }
 
 // boundsObjects includes the registration objects, which refer to the offload table's ends.

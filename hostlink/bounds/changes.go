@@ -36,6 +36,8 @@ func (p *padder) changes(ctx context.Context, m *image) (*Changes, error) {
 			}
 		case p.Flavor == linker.LLD:
 			unscripted = append(unscripted, s)
+		case p.Flavor == linker.GNU && s.Name == ".eh_frame": // it drops an empty part of that one
+			p.describeOrphan(m, s, n)
 		case s.Type != elf.SHT_NOTE:
 			object.pad(s, max(n.start, n.end), symbol)
 		case len(p.scripts) > 0:
@@ -65,6 +67,19 @@ func (p *padder) padInScripts(s *elfobj.Section, n need, endSymbol string) (foun
 		found = script.pad(s, n, endSymbol) || found
 	}
 	return found
+}
+
+// describeOrphan gives a section a statement, after that of the nearest section below it.
+func (p *padder) describeOrphan(m *image, s *elfobj.Section, n need) {
+	statement := fmt.Sprintf("%s : %s { KEEP(*(%[1]s))%[3]s}", s.Name, alignTo(max(n.start, s.Align, 1)), padding(max(n.end, 1), ""))
+	for _, below := range slices.Backward(m.loaded[:slices.Index(m.loaded, s)]) {
+		for _, script := range p.scripts {
+			if neighbour := script.statement(below.Name); neighbour != nil {
+				script.insert(neighbour.End, statement)
+				return
+			}
+		}
+	}
 }
 
 // movableEnd is the symbol that the linker would put after a section's padding,
@@ -147,7 +162,7 @@ func (p *padder) withCompanions(m *image, sections []*elfobj.Section) []*elfobj.
 		wanted := leading || slices.ContainsFunc(sections, func(named *elfobj.Section) bool {
 			return named == s || p.gathers(named.Name) && strings.HasPrefix(s.Name, named.Name+".")
 		})
-		scripted := slices.ContainsFunc(p.scripts, func(script *script) bool { return script.describes(s.Name) })
+		scripted := slices.ContainsFunc(p.scripts, func(script *script) bool { return script.statement(s.Name) != nil })
 		if wanted && !scripted && m.named[s.Name] == s {
 			all = append(all, s)
 		}

@@ -57,6 +57,9 @@ func (p *padder) checkArrays(m *image) error {
 	}
 	for _, name := range p.references.undefined() {
 		before, after := p.unpadded.symbols[name], m.symbols[name]
+		if wrapper, wrapped := m.symbols[wrapPrefix+name]; wrapped {
+			after = wrapper
+		}
 		if before.Section == 0 || after.Section == 0 || opens(name) || endsProgramPart(name) {
 			continue
 		}

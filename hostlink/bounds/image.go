@@ -79,6 +79,16 @@ func (m *image) from(address uint64) *elfobj.Section {
 	return m.loaded[i]
 }
 
+// last returns the last section that matches, or nil.
+func (m *image) last(matches func(*elfobj.Section) bool) *elfobj.Section {
+	for _, s := range slices.Backward(m.loaded) {
+		if matches(s) {
+			return s
+		}
+	}
+	return nil
+}
+
 // firstOf returns the first of these sections that exists, or nil.
 func (m *image) firstOf(names ...string) *elfobj.Section {
 	for _, name := range names {

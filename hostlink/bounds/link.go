@@ -4,6 +4,7 @@ import (
 	"context"
 	"debug/elf"
 	"errors"
+	"slices"
 	"strings"
 
 	"fatlink/hostlink/linker"
@@ -36,6 +37,7 @@ type Request struct {
 	Flavor  linker.Flavor
 	Objects []Object
 	Scripts []Script
+	Fixed   []string // the sections whose addresses the line sets
 	Output  string
 
 	// Relink writes Output anew, as it will be delivered.
@@ -107,7 +109,7 @@ func (p *padder) examine(ctx context.Context, links int) (*Changes, error) {
 	case allAre(ranges, Range.laidOut):
 		return nil, p.complete(m, ranges)
 	case !p.raiseNeeds(ranges) || links == maxLinks:
-		return nil, p.impossible(m, p.Flavor.String()+" did not lay it out as asked")
+		return nil, p.impossible(m, p.Flavor.String()+" cannot be made to lay it out so")
 	}
 	return p.changes(ctx, m)
 }
@@ -164,7 +166,7 @@ func (p *padder) raiseNeeds(ranges []Range) (raised bool) {
 		}
 	}
 	for _, r := range ranges {
-		if r.Align == 1 {
+		if r.Align == 1 || r.Base%r.Align != 0 && slices.Contains(p.Fixed, r.first.Name) {
 			continue
 		}
 		raise(r.first, need{start: r.Align})

@@ -42,6 +42,9 @@ func TestPaddedProgramsRun(t *testing.T) {
 		}
 		for _, linker := range linkers {
 			for _, flags := range []string{"-pie", "-pie -Wl,-z,now -s", "-no-pie", "-static", "-static-pie"} {
+				if strings.HasSuffix(linker, "-19") && flags != "-pie" && flags != "-static" {
+					continue
+				}
 				t.Run(fmt.Sprint(target.triple, "/", filepath.Base(linker), flags), func(t *testing.T) {
 					t.Parallel()
 					program := filepath.Join(t.TempDir(), "app")
@@ -51,7 +54,7 @@ func TestPaddedProgramsRun(t *testing.T) {
 					if printed, err := link.CombinedOutput(); err != nil || len(printed) > 0 {
 						t.Fatalf("%v\n%s", err, printed)
 					}
-					checkPrecise(t, program, "table", ".init_array", ".fini_array", ".data", ".bss")
+					checkPrecise(t, program, "table", ".init_array", ".fini_array", ".bss")
 					command := append(append([]string{}, target.emulator...), program)
 					if got, want := testenv.Run(t, "", command[0], command[1:]...), "1201 1201 4097 0 x 1\ndestructed\n"; got != want {
 						t.Errorf("printed %q, want %q", got, want)

@@ -13,6 +13,8 @@ const (
 	flagLarge  elf.SectionFlag = 0x10000000 // SHF_X86_64_LARGE
 )
 
+const wrapPrefix = "__wrap_"
+
 // padObject is the object that ends the link line.
 type padObject struct {
 	builder  *elfobj.Builder
@@ -55,7 +57,7 @@ func (o *padObject) pad(s *elfobj.Section, align uint64, endSymbol string) {
 		symbol := o.symbol(endSymbol)
 		symbol.Section = o.builder.AddSection(empty)
 		if o.wraps {
-			symbol.Name, symbol.Other = "__wrap_"+endSymbol, uint8(elf.STV_HIDDEN)
+			symbol.Name, symbol.Other = wrapPrefix+endSymbol, uint8(elf.STV_HIDDEN)
 			o.args = append(o.args, "--wrap="+endSymbol)
 		}
 		o.builder.AddSymbol(symbol)

@@ -78,7 +78,7 @@ func (s *script) pad(section *elfobj.Section, n need, endSymbol string) bool {
 			s.insert(statement.Body.End, padding(n.end, endSymbol))
 		}
 	}
-	return s.describes(section.Name)
+	return s.statement(section.Name) != nil
 }
 
 // align never lowers an alignment, and never moves an address that the user fixed.
@@ -166,8 +166,14 @@ func (s *script) take(a ldscript.Assignment) string {
 	return " " + text
 }
 
-func (s *script) describes(section string) bool {
-	return slices.ContainsFunc(s.Sections, func(statement ldscript.OutputSection) bool { return statement.Name == section })
+// statement is the first that describes a section, or nil.
+func (s *script) statement(section string) *ldscript.OutputSection {
+	for i := range s.Sections {
+		if s.Sections[i].Name == section {
+			return &s.Sections[i]
+		}
+	}
+	return nil
 }
 
 func (s *script) hasAssignment(matches func(ldscript.Assignment) bool) bool {

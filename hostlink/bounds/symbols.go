@@ -75,20 +75,17 @@ func (m *image) usualSection(name string) *elfobj.Section {
 		return m.firstOf(".got", ".got.plt")
 	case among("__preinit_array __init_array __fini_array __tdata", bare):
 		return m.named["."+bare[len("__"):]]
-	case bare == "__rela_iplt":
+	case bare == "__rela_iplt" && m.named[".dynamic"] == nil:
 		return m.firstOf(".rela.iplt", ".rela.plt", ".rela.dyn")
 	case among("__bss_start __bss_start__ "+bssEnds, name):
 		return m.named[".bss"]
 	case among(dataEnds, name):
-		return m.named[".data"]
+		return m.last(func(s *elfobj.Section) bool { return s.Type != elf.SHT_NOBITS })
 	case among(textEnds, name):
-		for _, s := range slices.Backward(m.loaded) {
-			if s.Flags&elf.SHF_EXECINSTR != 0 {
-				return s
-			}
-		}
+		return m.last(func(s *elfobj.Section) bool { return s.Flags&elf.SHF_EXECINSTR != 0 })
+	default:
+		return nil
 	}
-	return nil
 }
 
 // spannedBy returns the sections that a capability to a linker's or a script's

@@ -23,6 +23,7 @@ type OutputSection struct {
 	Address Extent // an empty extent where the address would go, if there is none
 	Align   Extent // likewise for ALIGN(...) after the colon
 	Body    Extent // between the braces
+	End     int    // after any region, segment and fill
 
 	Before, Inside, After []Assignment // Before and After reach to the neighbours
 }
@@ -139,6 +140,7 @@ func (p *layoutParser) outputSection(name string) OutputSection {
 		s.Inside = assignmentsIn(p.text, s.Body)
 	}
 	p.skipTrailers()
+	s.End = p.at
 	return s
 }
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 struct entry { long value, rest[6]; };
-__attribute__((section("table"), used)) static struct entry entries[1201] = {[0 ... 1200] = {1}};
+__attribute__((section("table"), used, retain)) static struct entry entries[1201] = {[0 ... 1200] = {1}};
 extern struct entry __start_table[], __stop_table[];
 
 static int constructed, destructed;
