@@ -190,7 +190,7 @@ func layOutBundle(entries []Entry, align int64) span.List {
 			table = binary.LittleEndian.AppendUint64(table, uint64(field))
 		}
 		table = append(table, entry.ID...)
-		parts = append(appendZeros(parts, offset-end), entry.Data)
+		parts = append(append(parts, span.Zeros(offset-end)...), entry.Data)
 		end = offset + entry.Data.Size()
 	}
 	parts[0] = FromBytes("", table)

@@ -90,6 +90,24 @@ func TestRoundTrips(t *testing.T) {
 	}
 }
 
+func TestRowsLocateEntriesInThePlainBundle(t *testing.T) {
+	// The table is longer than the small window with which a listing starts.
+	var entries []bundler.Entry
+	for i := range 600 {
+		entries = append(entries, entry(fmt.Sprint(strings.Repeat(fmt.Sprint(i%400, "-"), 900), i), fmt.Sprint(i)))
+	}
+	file := written(func(w io.Writer) error {
+		return bundler.WriteBundle(w, entries, bundler.WriteOptions{Compression: bundler.NewCompression(0)})
+	})
+	bundle := must(bundler.ReadBundle(bundler.FromBytes("file", file)))
+	plain, rows := text(must(bundle.Decompress())), must(bundle.Rows())
+	for i, want := range entries {
+		if row := rows[i]; row.ID != want.ID || plain[row.Offset:][:row.Size] != text(want.Data) {
+			t.Fatalf("row %d is wrong", i)
+		}
+	}
+}
+
 func TestATruncatedFileIsAnErrorWithItsOffset(t *testing.T) {
 	forms := everyForm([]bundler.Entry{entry("hip-"+amd+"--gfx90a", "some device code")}, 8)
 	forms["fat object"] = must(sample("sized-a.o").Bytes())

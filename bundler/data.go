@@ -78,15 +78,6 @@ func endToEnd[T any](data Data, read func(Data) (T, int64, error)) ([]T, error) 
 	return slices.Clip(items), nil
 }
 
-// appendZeros pads a list, with one small buffer however long the padding is.
-func appendZeros(list span.List, count int64) span.List {
-	zeros := make([]byte, min(count, 64<<10))
-	for ; count > 0; count -= int64(len(zeros)) {
-		list = append(list, FromBytes("", zeros[:min(count, int64(len(zeros)))]))
-	}
-	return list
-}
-
 // write streams a list, through the compressor if there is one.
 func write(w io.Writer, list span.List, compression *Compression) (err error) {
 	if compression != nil {

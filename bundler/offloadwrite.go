@@ -45,7 +45,7 @@ func WriteOffloadBinary(w io.Writer, entries []OffloadEntry, version int) error 
 		for _, entry := range group {
 			parts = append(parts, entry.Data)
 		}
-		parts = appendZeros(parts, int64(padding))
+		parts = append(parts, span.Zeros(int64(padding))...)
 	}
 	return write(w, parts, nil)
 }

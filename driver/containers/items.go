@@ -19,11 +19,7 @@ type item struct {
 
 // itemsOf lists all that can be extracted from a file.
 func itemsOf(s *session, name string) ([]item, error) {
-	data, err := s.open(name)
-	if err != nil {
-		return nil, err
-	}
-	members, err := bundler.Members(data)
+	members, err := s.members(name)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +37,7 @@ func itemsOf(s *session, name string) ([]item, error) {
 		items = append(append(items, hosts...), devices...)
 	}
 	if len(items) == 0 {
-		return nil, diag.Errorf(data.Name(), "holds no device code or bundle").WithFix("name a file that was compiled for offloading")
+		return nil, diag.Errorf(name, "holds no device code or bundle").WithFix("name a file that was compiled for offloading")
 	}
 	return items, nil
 }

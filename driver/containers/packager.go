@@ -165,11 +165,7 @@ func unpack(s *session, name string, filters []string, toArchive bool) error {
 }
 
 func packedImages(s *session, name string) (all []packed, err error) {
-	data, err := s.open(name)
-	if err != nil {
-		return nil, err
-	}
-	members, err := bundler.Members(data)
+	members, err := s.members(name)
 	if err != nil {
 		return nil, err
 	}

@@ -85,6 +85,15 @@ func (s *session) open(name string) (data bundler.Data, err error) {
 	return data, nil
 }
 
+// members returns those of an archive, or any other input as its only member.
+func (s *session) members(name string) ([]bundler.Member, error) {
+	data, err := s.open(name)
+	if err != nil {
+		return nil, err
+	}
+	return bundler.Members(data)
+}
+
 // readStdin keeps a short input in memory, and a long one in a temporary file.
 func (s *session) readStdin() (bundler.Data, error) {
 	const name, inMemory = "standard input", 2 << 20
