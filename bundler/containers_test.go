@@ -205,6 +205,22 @@ func TestBothNumbersMeanHIP(t *testing.T) {
 	}
 }
 
+// The sample was written by OffloadBinary::write of LLVM 23.1.
+func TestOffloadBinaryVersion2(t *testing.T) {
+	file := must(os.ReadFile("testdata/offload-version-2.bin"))
+	var got []string
+	for _, image := range must(bundler.Images(bundler.FromBytes("", file))) {
+		got = append(got, fmt.Sprint(image.Kind, " ", image.Target, " ", image.Features, " ", text(image.Data)))
+	}
+	if diff := cmp.Diff([]string{"hip " + amd + "-gfx90a:xnack+ +xnack first", "cuda nvptx64-nvidia-cuda-sm_80  second image"}, got); diff != "" {
+		t.Error(diff)
+	}
+	entries := must(bundler.ReadOffloadBinary(bundler.FromBytes("", file))).Entries
+	if again := written(func(w io.Writer) error { return bundler.WriteOffloadBinary(w, entries, 2) }); !bytes.Equal(again, file) {
+		t.Errorf("written again as %q", again)
+	}
+}
+
 func FuzzContainers(f *testing.F) {
 	for _, file := range everyForm([]bundler.Entry{entry("host-x86_64-unknown-linux", ""), entry("hip-"+amd+"--gfx90a", "code")}, 4) {
 		f.Add(file)
