@@ -25,8 +25,6 @@ type Link struct {
 	Units []*Unit
 	// Host is the linker and its arguments. It names the user's objects, and each Unit's Host.
 	Host []string
-	// Objects are the user's objects that clang would have unbundled.
-	Objects []string
 
 	Devices []Device
 	// BundleKind and BundleFlags are how clang would have had HIP's images bundled.
@@ -168,10 +166,10 @@ func (r *reader) addDevice(target bundler.Target, linkerArgs []string) {
 }
 
 func (r *reader) restoreHost(host []string) {
-	for _, word := range host {
+	r.link.Host = []string{host[0]}
+	for _, word := range host[1:] {
 		if origins := r.origins[word]; len(origins) > 0 {
 			word, r.origins[word] = origins[0], origins[1:]
-			r.link.Objects = append(r.link.Objects, word)
 		} else if r.isDropped(word) {
 			continue
 		}

@@ -19,7 +19,7 @@ import (
 func (c *Clang) RememberedJobs(ctx context.Context, args []string) ([][]string, error) {
 	return remember(c.facts, "clang-jobs", c.Path, args, func() ([][]string, []string, error) {
 		listing, err := c.list(ctx, args)
-		watched := append(listing.Configs, c.Dir)
+		watched := append([]string{c.Dir}, listing.Configs...)
 		for _, job := range listing.Jobs {
 			for _, word := range job {
 				if path := pathIn(word); filepath.IsAbs(path) && exists(path) && !slices.Contains(args, word) {
