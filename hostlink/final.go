@@ -11,7 +11,7 @@ import (
 	"fatlink/hostlink/members"
 	"fatlink/internal/diag"
 	"fatlink/internal/linkset"
-	"fatlink/internal/scratch"
+	"fatlink/internal/span"
 	"fatlink/plans"
 )
 
@@ -30,9 +30,12 @@ type final struct {
 // Plan returns the actions that register the images, link, and check the link.
 // If the linker takes other fat members than those of set, the check hands its
 // list to redo.
-func (l *Link) Plan(set *linkset.Set, images []Images, redo Then) ([]*plans.Action, error) {
+func (l *Link) Plan(ctx context.Context, set *linkset.Set, images []Images, redo Then) ([]*plans.Action, error) {
 	f := &final{Link: l, set: set, inv: l.newInvocation(), redo: redo}
 	f.inv.reports = l.mayOffload
+	if err := f.inv.substitute(ctx, l.hostEntries(), "a copy that holds only the host's code"); err != nil {
+		return nil, err
+	}
 	var before []*plans.Action
 	if len(images) > 0 {
 		var err error
@@ -48,22 +51,21 @@ func (l *Link) Plan(set *linkset.Set, images []Images, redo Then) ([]*plans.Acti
 	return append(before, link, &plans.Action{Name: "check", After: []*plans.Action{link}, Run: f.check}), nil
 }
 
+// hostEntries are what the linker has to read in place of bundles. One member
+// stands for its archive, whose other members are unbundled as it is copied.
+func (l *Link) hostEntries() map[*linkset.Object]span.List {
+	entries := map[*linkset.Object]span.List{}
+	for _, input := range l.Resolved.Inputs {
+		if bundle := input.Bundle(); bundle != nil {
+			entries[bundle] = span.List{bundle.Data}
+		}
+	}
+	return entries
+}
+
 func (f *final) planOffloading(images []Images) (actions []*plans.Action, err error) {
 	for _, library := range f.Resolved.Supplied {
 		f.inv.replaceItem(library.Item, library.Why, library.Path)
-	}
-	for position, input := range f.Resolved.Inputs {
-		if input.Object != nil && input.Object.Unbundled {
-			path, err := f.tempFile("host-%d.o", position)
-			if err != nil {
-				return nil, err
-			}
-			f.inv.replaceInput(position, path, "its host entry")
-			actions = append(actions, &plans.Action{
-				Name: "unbundle " + input.Object.Name(),
-				Run:  func(context.Context, *plans.Job) error { return scratch.Copy(path, input.Object.Data) },
-			})
-		}
 	}
 	f.keepDeviceLibraries(images)
 	if f.parts, err = f.planRegistration(f.inv, f.set, images); err != nil {

@@ -112,13 +112,14 @@ type Then func(context.Context, *plans.Job, *linkset.Set) error
 // It predicts, unless it is told to ask the linker or cannot vouch for the answer.
 func (l *Link) ChooseMembers(askLinker bool, then Then) *plans.Action {
 	run := func(ctx context.Context, job *plans.Job) error {
-		if !askLinker || !l.mayOffload || l.Resolved.Machine.Machine == elf.EM_NONE {
+		canAsk := l.mayOffload && l.Resolved.Machine.Machine != elf.EM_NONE && len(l.hostEntries()) == 0
+		if !askLinker || !canAsk {
 			set, err := l.Predict(ctx)
 			if err != nil {
 				return err
 			}
 			doubts := l.Doubts(set)
-			if len(doubts) == 0 || !l.mayOffload || !l.hasDeviceCodeInArchives(ctx) {
+			if len(doubts) == 0 || !canAsk || !l.hasDeviceCodeInArchives(ctx) {
 				return then(ctx, job, set)
 			}
 			job.Notef("asking the linker, because of %s", strings.Join(doubts, " and "))

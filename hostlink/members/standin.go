@@ -34,8 +34,6 @@ func (p *PartialLink) standInsFor(input linkset.Input) []standIn {
 	switch rules := p.Linker.Rules; {
 	case input.Names != nil:
 		return []standIn{eager}
-	case input.Object != nil && input.Object.Unbundled:
-		return []standIn{{suffix: ".o"}}
 	case input.Shared == nil:
 		return nil
 	case input.AsNeeded && (rules.ForgetsUnneeded || rules.Extraction == linker.Ranked):
@@ -71,9 +69,6 @@ func (p *PartialLink) writeStandIns() error {
 }
 
 func (p *PartialLink) standInBytes(input linkset.Input, s standIn) ([]byte, error) {
-	if input.Object != nil { // a bundle, which its own host entry stands in for
-		return input.Object.Data.Bytes()
-	}
 	symbols, threadLocal, err := symbolsOf(input)
 	if err != nil {
 		return nil, err

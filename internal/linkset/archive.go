@@ -123,12 +123,28 @@ func (a *Archive) Index(ctx context.Context) ([]ar.IndexEntry, error) {
 	var err error
 	switch {
 	case a.index != nil:
-	case a.File == nil, a.readsMembers && (a.File.Thin || !a.File.HasIndex()):
+	case a.File == nil, a.readsMembers && (a.File.Thin || !a.File.HasIndex()), a.firstBundle() != nil:
 		a.index, err = a.indexOfMembers(ctx)
 	default:
 		a.index, err = a.File.Index()
 	}
 	return a.index, err
+}
+
+// firstBundle returns the first member of an archive of bundles, which has no
+// index because ar cannot read them. It is nil for any other archive.
+func (a *Archive) firstBundle() *Object {
+	if a.File == nil || a.File.HasIndex() || a.File.Empty() {
+		return nil
+	}
+	header, err := a.File.First()
+	if err != nil {
+		return nil
+	}
+	if member, err := a.Member(header.Offset); err == nil && member.Unbundled {
+		return member
+	}
+	return nil
 }
 
 func (a *Archive) indexOfMembers(ctx context.Context) ([]ar.IndexEntry, error) {

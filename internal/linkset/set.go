@@ -112,6 +112,18 @@ func (in Input) Path() string {
 	return ""
 }
 
+// Bundle returns the object, or a member of the archive, if the input is made
+// of bundles, which no linker reads. Otherwise it is nil.
+func (in Input) Bundle() *Object {
+	switch {
+	case in.Object != nil && in.Object.Unbundled:
+		return in.Object
+	case in.Archive != nil:
+		return in.Archive.firstBundle()
+	}
+	return nil
+}
+
 // Spelling is the arguments that name the input to a linker. Names have none.
 func (in Input) Spelling() []string {
 	switch {
