@@ -12,6 +12,9 @@ import (
 // sectionAddrsig lists, as ULEB128 numbers, the symbols whose addresses matter.
 const sectionAddrsig elf.SectionType = 0x6fff4c03
 
+// sectionCREL holds relocations in LLVM's compact form.
+const sectionCREL elf.SectionType = 0x40000014
+
 // gone is the new number of a section or symbol that was removed.
 const gone = ^uint32(0)
 
@@ -39,7 +42,9 @@ func (r *renumbering) readRelocations(s *Section) ([]Relocation, error) {
 }
 
 // infoIsSection reports whether sh_info holds a section index.
-func (s *Section) infoIsSection() bool { return s.HoldsRelocations() || s.Flags&elf.SHF_INFO_LINK != 0 }
+func (s *Section) infoIsSection() bool {
+	return s.HoldsRelocations() || s.Type == sectionCREL || s.Flags&elf.SHF_INFO_LINK != 0
+}
 
 func (r *renumbering) isRemoved(index uint32) bool {
 	return uint64(index) < uint64(len(r.removed)) && r.removed[index]
