@@ -54,7 +54,8 @@ func (s *steps) compiledLater() func(*linkset.Taken) bool {
 
 // mergeAttributes plans the link. inputs has an entry for each taken object, with
 // no name if it takes no part.
-func (s *steps) mergeAttributes(machine elfobj.Header, inputs []attributes.Input, bitcode bool) error {
+func (s *steps) mergeAttributes(inputs []attributes.Input, bitcode bool) error {
+	machine := s.Resolved.Machine
 	link := attributes.Link{
 		Header: machine, Linker: s.Linker, Options: s.options, Bitcode: bitcode,
 		Relocatable: s.Line.OutputKind() == ldline.Relocatable, Objects: inputs[:0],
@@ -65,6 +66,7 @@ func (s *steps) mergeAttributes(machine elfobj.Header, inputs []attributes.Input
 			link.Objects, s.objects = append(link.Objects, input), append(s.objects, s.set.Taken[i])
 		}
 	}
+	link.Objects = append(link.Objects, s.skimmed...)
 	seen := map[*linkset.Shared]bool{nil: true}
 	for _, input := range s.Resolved.Inputs {
 		if library := input.Shared; !seen[library] && library.ELF.SameMachine(machine) {
@@ -82,12 +84,8 @@ func (s *steps) mergeAttributes(machine elfobj.Header, inputs []attributes.Input
 	return nil
 }
 
-// prepareAttributes returns the invocation that leads the linker to the merged features.
-func (s *steps) prepareAttributes(ctx context.Context, base *Invocation) (*Invocation, error) {
-	if s.plan == nil {
-		return base, nil
-	}
-	inv := base.clone()
+// applyAttributes makes the invocation lead the linker to the merged features.
+func (s *steps) applyAttributes(ctx context.Context, inv *Invocation) (*Invocation, error) {
 	copies := map[*linkset.Object]span.List{}
 	for _, index := range s.plan.Rewrites {
 		object := s.objects[index].Object

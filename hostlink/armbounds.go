@@ -86,7 +86,11 @@ func (s *steps) fixedSections() []string {
 // boundsObjects includes the registration objects, which refer to the offload table's ends.
 func (s *steps) boundsObjects(inv *Invocation) ([]bounds.Object, error) {
 	all := linkset.Objects(s.set.Taken)
-	for _, path := range inv.front {
+	paths := slices.Clone(inv.front)
+	for _, object := range s.skimmed {
+		paths = append(paths, object.Name)
+	}
+	for _, path := range paths {
 		data, err := span.Open(path)
 		if err != nil {
 			return nil, err

@@ -59,7 +59,7 @@ func (l *Link) StartEarly(ctx context.Context) {
 }
 
 func (l *Link) suitsEarlyStart() bool {
-	if l.Linker.Flavor != linker.LLD || len(l.Line.Items) < earlyInputs || l.Line.IsQuery() || l.Line.Has("relocatable", boundsOption) {
+	if l.Linker.Flavor != linker.LLD || len(l.Line.Items) < earlyInputs || l.Line.IsQuery() || l.Line.Has("relocatable", "start-lib", "format", "fat-lto-objects", boundsOption) {
 		return false
 	}
 	files := l.Line.Values(ldline.File)

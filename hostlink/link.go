@@ -18,6 +18,7 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
+	"fatlink/hostlink/attributes"
 	"fatlink/hostlink/ldline"
 	"fatlink/hostlink/linker"
 	"fatlink/hostlink/members"
@@ -43,6 +44,8 @@ type Link struct {
 	// outputBefore is the output's stamp from before any linker ran.
 	outputBefore string
 	early        *earlyLink // nil unless a linker is running ahead
+	// skimmed are the ordinary objects of an early link, which Resolved leaves out.
+	skimmed []attributes.Input
 }
 
 // Parse reads a link line, whose response files have been expanded.
@@ -54,13 +57,23 @@ func Parse(ctx context.Context, ld *linker.Linker, args []string, store facts.St
 }
 
 // Open finds and reads the line's inputs.
-func (l *Link) Open(ctx context.Context) (err error) {
-	if l.Resolved, err = resolve.Inputs(ctx, l.Linker, l.Line, l.facts); err != nil {
+func (l *Link) Open(ctx context.Context) error {
+	if l.early != nil {
+		if err := l.open(ctx, l.skim(ctx)); err != nil || !l.mayOffload {
+			return err
+		}
+		l.Close() // device code needs every object in full, and another line
+		l.skimmed = nil
+	}
+	return l.open(ctx, l.Line)
+}
+
+func (l *Link) open(ctx context.Context, line *ldline.Line) (err error) {
+	if l.Resolved, err = resolve.Inputs(ctx, l.Linker, line, l.facts); err != nil {
 		return err
 	}
 	if l.mayOffload = len(l.Resolved.Faults)+len(l.Resolved.Doubts) > 0 || l.hasDeviceCode(ctx); l.mayOffload {
 		l.Needs = []string{"atexit"} // the one reference of a registration object that takes a member
-		l.abandonEarly()
 	}
 	return nil
 }

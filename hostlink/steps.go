@@ -43,8 +43,8 @@ func (l *Link) runWithSteps(ctx context.Context, job *plans.Job, inv *Invocation
 		return inv.run(ctx, job)
 	}
 	s := &steps{Link: l, job: job, set: set, last: attempt{inv: inv}}
-	err := s.run(ctx, inv.clone())
-	s.last.err = s.report(err)
+	s.last.err = s.report(s.run(ctx, inv.clone()))
+	s.last.inv.reports = inv.reports // the caller need not read a report that it did not ask for
 	return s.last
 }
 
@@ -69,29 +69,30 @@ func (s *steps) run(ctx context.Context, inv *Invocation) error {
 
 // linkKnownMembers links with the attributes of the members that the linker takes,
 // and returns the invocation that did so.
-func (s *steps) linkKnownMembers(ctx context.Context, base *Invocation) (*Invocation, error) {
-	var linked *attributes.Plan
-	for checked := false; ; checked = true {
-		if err := s.examine(ctx); err != nil {
+func (s *steps) linkKnownMembers(ctx context.Context, base *Invocation) (inv *Invocation, err error) {
+	inv = base
+	if len(s.skimmed) == 0 { // or else the prediction is worth nothing
+		if inv, err = s.prepare(ctx, base); err != nil {
 			return nil, err
 		}
-		if checked && (s.plan == nil || s.plan.AsksTheSameAs(linked)) {
-			return s.last.inv, nil
-		}
-		inv, err := s.prepareAttributes(ctx, base)
-		if err == nil {
-			err = s.link(ctx, inv)
-		}
-		report, ok := s.last.report()
-		if err != nil || checked || !ok {
-			return inv, err
-		}
-		predicted := s.set
-		if s.set, err = s.Check(ctx, report, predicted); err != nil || s.set == predicted {
-			return inv, err
-		}
-		linked = s.plan
 	}
+	if err := s.link(ctx, inv); err != nil {
+		return nil, err
+	}
+	predicted := s.set
+	if report, ok := s.last.report(); ok {
+		if s.set, err = s.Check(ctx, report, predicted); err != nil {
+			return nil, err
+		}
+	}
+	if s.set == predicted && len(s.skimmed) == 0 {
+		return inv, nil
+	}
+	corrected, err := s.prepare(ctx, base)
+	if err != nil || corrected == inv {
+		return inv, err
+	}
+	return corrected, s.link(ctx, corrected)
 }
 
 func (s *steps) link(ctx context.Context, inv *Invocation) error {
@@ -99,8 +100,9 @@ func (s *steps) link(ctx context.Context, inv *Invocation) error {
 	return s.last.err
 }
 
-// examine reads what the taken objects say about themselves, and merges it.
-func (s *steps) examine(ctx context.Context) error {
+// prepare reads what the taken objects say about themselves, and merges it. It
+// returns base itself if they ask for no change to it.
+func (s *steps) prepare(ctx context.Context, base *Invocation) (*Invocation, error) {
 	machine := s.Resolved.Machine
 	codes := make([]bounds.Code, len(s.set.Taken))
 	inputs := make([]attributes.Input, len(s.set.Taken))
@@ -121,8 +123,11 @@ func (s *steps) examine(ctx context.Context) error {
 		s.code |= code
 	}
 	if err != nil || machine.Machine != elf.EM_AARCH64 {
-		return err
+		return base, err
 	}
-	return s.mergeAttributes(machine, inputs, slices.ContainsFunc(s.set.Taken, compiledLater))
+	if err := s.mergeAttributes(inputs, slices.ContainsFunc(s.set.Taken, compiledLater)); err != nil || s.plan.AsksNothing() {
+		return base, err
+	}
+	return s.applyAttributes(ctx, base.clone())
 }
 

@@ -13,6 +13,14 @@ type Marks struct {
 	Note    Note
 }
 
+// Ordinary reports whether the marks are such as compilers write by default, or for
+// branch protection. With no Options, such an object is never rewritten, and its
+// place in the link's order does not matter.
+func (m Marks) Ordinary(order binary.ByteOrder) bool {
+	r := read(aarch64(), m, order)
+	return !m.Note.HasPAuth && (m.Section == "" || r.plain && r.note.Features == m.Note.Features && m.Note.Features&^tagged == 0)
+}
+
 // Input is a file that takes part in a link.
 type Input struct {
 	Name string // a path or archive(member)

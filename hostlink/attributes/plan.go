@@ -62,10 +62,9 @@ func NewPlan(link Link) *Plan {
 	return p
 }
 
-// AsksTheSameAs reports whether a link that was run for other does for p too.
-func (p *Plan) AsksTheSameAs(other *Plan) bool {
-	return len(p.Rewrites)+len(other.Rewrites) == 0 && slices.Equal(p.Args, other.Args) &&
-		!p.needsCarrier() && !p.needsRoom() && !other.needsCarrier() && !other.needsRoom()
+// AsksNothing reports whether the user's own line will do, less the options taken.
+func (p *Plan) AsksNothing() bool {
+	return len(p.Rewrites)+len(p.Args) == 0 && !p.needsCarrier() && !p.needsRoom()
 }
 
 // forcesSilently reports whether the linker can be left to force features, with

@@ -272,10 +272,12 @@ func (r *resolver) findMachine() elfobj.Header {
 	return machineNamed(r.line.Value("m"))
 }
 
+// DependentLibraries is the type of the section in which an object names libraries.
+const DependentLibraries elf.SectionType = 0x6fff4c04
+
 // addDependentLibraries follows "#pragma comment(lib)", which only lld reads.
 // What members ask for in this way is found by the check after the link.
 func (r *resolver) addDependentLibraries() {
-	const dependentLibraries = elf.SectionType(0x6fff4c04)
 	if r.ld.Flavor != linker.LLD || r.line.Has("relocatable", "no-dependent-libraries") {
 		return
 	}
@@ -283,7 +285,7 @@ func (r *resolver) addDependentLibraries() {
 		if input.Object == nil || input.Object.ELF == nil {
 			continue
 		}
-		names, _ := input.Object.ELF.Bytes(input.Object.ELF.SectionOfType(dependentLibraries))
+		names, _ := input.Object.ELF.Bytes(input.Object.ELF.SectionOfType(DependentLibraries))
 		for _, name := range splitNUL(names) {
 			if f := r.firstOf(r.search(name), r.search(":"+name), r.files.existing(name)); f != nil {
 				r.addFile(f, false)
