@@ -29,7 +29,9 @@ func runTool(ctx context.Context, env *cli.Env, path string, argv []string) erro
 		return diag.File(path, "run", err)
 	}
 	if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		env.Report(diag.Errorf(path, "died of a signal: %v", status.Signal()))
+		if signal := status.Signal(); signal != syscall.SIGINT && signal != syscall.SIGPIPE { // as a shell would
+			env.Report(diag.Errorf(path, "died of a signal: %v", signal))
+		}
 		return cli.Status(statusSignal + int(status.Signal()))
 	}
 	return cli.Status(exit.ExitCode())

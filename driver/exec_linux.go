@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"syscall"
@@ -13,10 +14,23 @@ func replaceProcess(path string, argv []string) {
 	_ = syscall.Exec(path, argv, os.Environ())
 }
 
-// stopWithParent asks for SIGTERM when the parent dies. A compiler that is
-// killed does not pass the signal on to its link.
+// stopWithParent asks for SIGTERM when the parent dies. The request outlasts an exec.
 func stopWithParent() {
 	_ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGTERM), 0, 0, 0)
+}
+
+// stopWith sends this process SIGTERM once another has ended.
+func stopWith(pid int) {
+	handle, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return
+	}
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		_, err = unix.Poll([]unix.PollFd{{Fd: int32(handle), Events: unix.POLLIN}}, -1)
+	}
+	if err == nil {
+		_ = unix.Kill(os.Getpid(), unix.SIGTERM)
+	}
 }
 
 // isPrivate reports whether only this user can change what is in a folder.

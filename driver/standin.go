@@ -24,9 +24,7 @@ const maxDepth = 8
 // belowCompiler prepares a program that a compiler runs as its link step.
 func belowCompiler(run program) program {
 	return func(ctx context.Context, env *cli.Env, args []string) error {
-		if _, ok := toolchain.CallingDriver(); ok {
-			stopWithParent()
-		}
+		stopWithCompiler()
 		depth, _ := strconv.Atoi(env.Getenv(depthVariable))
 		if depth >= maxDepth {
 			return diag.Errorf("", "the linker that fatlink runs calls fatlink again").
@@ -46,6 +44,18 @@ func belowCompiler(run program) program {
 			return err
 		}
 		return run(ctx, env, args)
+	}
+}
+
+// stopWithCompiler ends the link if its compiler is killed, which passes no signal on.
+func stopWithCompiler() {
+	parent, _ := toolchain.Parent()
+	if _, ok := toolchain.CallingDriver(); ok {
+		stopWithParent()
+	} else if filepath.Base(parent.Path) == collectName {
+		if gcc, ok := parent.Parent(); ok {
+			go stopWith(gcc.PID)
+		}
 	}
 }
 

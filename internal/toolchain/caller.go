@@ -31,7 +31,7 @@ func Caller() string {
 // Process is a running program.
 type Process struct {
 	Path string
-	pid  int
+	PID  int
 }
 
 // Parent returns the process that started this one, where the system tells.
@@ -42,7 +42,7 @@ func Parent() (Process, bool) { return process(os.Getppid()) }
 func CallingDriver() (Process, bool) {
 	parent, ok := Parent()
 	if ok && parent.IsLinkerWrapper() {
-		parent, ok = parent.parent()
+		parent, ok = parent.Parent()
 	}
 	name := Unversioned(filepath.Base(parent.Path))
 	return parent, ok && (isClangName(name) || name == "flang" || name == "flang-new")
@@ -63,13 +63,14 @@ func (p Process) Args() []string {
 }
 
 func process(pid int) (Process, bool) {
-	p := Process{pid: pid}
+	p := Process{PID: pid}
 	path, err := os.Readlink(p.procFile("exe"))
 	p.Path = path
 	return p, err == nil
 }
 
-func (p Process) parent() (Process, bool) {
+// Parent returns the process that started p.
+func (p Process) Parent() (Process, bool) {
 	status, _ := os.ReadFile(p.procFile("status"))
 	pid, err := strconv.Atoi(field(string(status), "PPid:"))
 	if err != nil {
@@ -79,5 +80,5 @@ func (p Process) parent() (Process, bool) {
 }
 
 func (p Process) procFile(name string) string {
-	return "/proc/" + strconv.Itoa(p.pid) + "/" + name
+	return "/proc/" + strconv.Itoa(p.PID) + "/" + name
 }
