@@ -14,9 +14,10 @@ import (
 	"fatlink/internal/testenv"
 )
 
-const hipSource = `
+const kernelSource = `
 struct dim3 { unsigned x, y, z; };
 extern "C" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);
+extern "C" int cudaLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);
 extern "C" __attribute__((global)) void NAME(int *out) { *out = __LINE__ + sizeof "NAME"; }`
 
 // mainSource unwinds, since the tables for that lie behind the fat binaries.
@@ -36,11 +37,12 @@ type site struct {
 	*testing.T
 	dir      string
 	triple   string
+	keep     string
 	emulator []string
 }
 
 func newSite(t *testing.T, triple string, emulator ...string) site {
-	s := site{t, t.TempDir(), triple, emulator}
+	s := site{t, t.TempDir(), triple, "gfx90a", emulator}
 	s.write("main.c", []byte(mainSource))
 	s.clang("-fPIC", "-funwind-tables", "-c", "main.c", must(filepath.Abs("../../testdata/recorder/recorder.c")))
 	s.clang("-rdynamic", "main.o", "recorder.o", "-o", "loader")
@@ -61,10 +63,11 @@ func (s site) clang(args ...string) {
 	s.run("clang-22", append([]string{"--target=" + s.triple}, args...)...)
 }
 
-func (s site) compileHIP(names ...string) {
-	for _, name := range names {
-		s.write(name+".hip", []byte(strings.ReplaceAll(hipSource, "NAME", name)))
-		s.clang("-O1", "-fPIC", "-nogpulib", "-nogpuinc", "--offload-arch=gfx906,gfx90a", "-c", name+".hip")
+// compile makes a.o and b.o, each with a fat binary for two targets.
+func (s site) compile(flags ...string) {
+	for _, name := range []string{"a", "b"} {
+		s.write(name+".cu", []byte(strings.ReplaceAll(kernelSource, "NAME", name)))
+		s.clang(append(flags, "-O1", "-w", "-fPIC", "-nogpulib", "-nogpuinc", "-c", name+".cu")...)
 	}
 }
 
@@ -80,11 +83,11 @@ func (s site) record(name string) string {
 }
 
 // prune returns the bytes saved.
-func (s site) prune(input, output, keep string) int64 {
+func (s site) prune(input, output string) int64 {
 	s.Helper()
 	data := must(bundler.Open(input))
 	defer data.Close()
-	result, err := prune.File(s.Context(), data, prune.Options{Keep: []prune.Device{device(s, keep)}})
+	result, err := prune.File(s.Context(), data, prune.Options{Keep: []prune.Device{device(s, s.keep)}})
 	if err != nil {
 		s.Fatal(err)
 	}
@@ -94,13 +97,13 @@ func (s site) prune(input, output, keep string) int64 {
 }
 
 // checkRecord wants the record of before, less the images for other targets.
-func (s site) checkRecord(before, after, keep string) {
+func (s site) checkRecord(before, after string) {
 	s.Helper()
-	if !strings.Contains(before, keep) || !strings.Contains(before, " kernel ") {
+	if !strings.Contains(before, s.keep) || !strings.Contains(before, " kernel ") {
 		s.Fatalf("nothing was registered:\n%s", before)
 	}
 	want := slices.DeleteFunc(slices.Collect(strings.Lines(before)), func(line string) bool {
-		return strings.HasPrefix(line, "  image") && !strings.Contains(line, keep)
+		return strings.HasPrefix(line, "  image") && !strings.Contains(line, s.keep)
 	})
 	if diff := cmp.Diff(strings.Join(want, ""), after); diff != "" {
 		s.Errorf("record (-want +got):\n%s", diff)
@@ -116,14 +119,14 @@ func (s site) checkLink(output string, args ...string) {
 		}
 		s.clang(append(args, "-o", output)...)
 		before, pruned := s.record(output), "pruned-"+output
-		if saved := s.prune(s.path(output), pruned, "gfx90a"); saved <= 0 {
+		if saved := s.prune(s.path(output), pruned); saved <= 0 {
 			t.Errorf("saved %d bytes", saved)
 		}
-		s.checkRecord(before, s.record(pruned), "gfx90a")
+		s.checkRecord(before, s.record(pruned))
 		for _, strip := range []string{"strip", "llvm-strip-22"} {
 			if s.emulator == nil {
 				s.run("sh", "-c", strip+" -o stripped-"+output+" "+pruned+" 2>warnings && ! grep . warnings >&2")
-				s.checkRecord(before, s.record("stripped-"+output), "gfx90a")
+				s.checkRecord(before, s.record("stripped-"+output))
 			}
 		}
 	})
@@ -132,39 +135,49 @@ func (s site) checkLink(output string, args ...string) {
 func TestLinkedFiles(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "x86_64-pc-linux-gnu")
-	s.compileHIP("a", "b")
+	s.compile("-xhip", "--offload-arch=gfx906,gfx90a")
 	for _, linker := range []string{"bfd", "lld", "gold", "mold"} {
 		s.checkLink(linker+".so", "a.o", "b.o", "-fuse-ld="+linker, "-shared")
 		s.checkLink(linker, "a.o", "b.o", "-fuse-ld="+linker)
 	}
 	s.checkLink("one.so", "a.o", "-shared")
+	s.checkLink("emit-relocs", "a.o", "b.o", "-Wl,--emit-relocs", "-g")
 	s.checkLink("no-pie", "a.o", "b.o", "-no-pie")
 	s.checkLink("relr.so", "a.o", "b.o", "-shared", "-Wl,-z,pack-relative-relocs,-z,noseparate-code")
 
 	// A pruned library can be linked against, and a pruned partial link can be linked.
 	s.clang("-rdynamic", "main.o", "recorder.o", s.path("pruned-lld.so"), "-o", "user")
-	s.checkRecord(s.record("lld.so"), s.record("user"), "gfx90a")
+	s.checkRecord(s.record("lld.so"), s.record("user"))
 	s.run("ld", "-r", "a.o", "b.o", "-o", "both.o")
-	s.prune(s.path("both.o"), "pruned.o", "gfx90a")
+	s.prune(s.path("both.o"), "pruned.o")
 	s.clang("-shared", "pruned.o", "-o", "relinked.so")
-	s.checkRecord(s.record("bfd.so"), s.record("relinked.so"), "gfx90a")
+	s.checkRecord(s.record("bfd.so"), s.record("relinked.so"))
 }
 
 func TestLinkedAArch64(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "aarch64-linux-gnu", "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu")
-	s.compileHIP("a", "b")
+	s.compile("-xhip", "--offload-arch=gfx906,gfx90a")
 	s.checkLink("bfd.so", "a.o", "b.o", "-shared", "-Wl,-z,max-page-size=4096")
 	s.checkLink("lld", "a.o", "b.o", "-fuse-ld=lld", "-Wl,-z,max-page-size=4096")
+}
+
+func TestLinkedCUDA(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "x86_64-pc-linux-gnu")
+	s.keep = "sm_80"
+	s.compile("--offload-arch=sm_75,sm_80,sm_90", "--cuda-path="+testenv.Tool(t, "cuda"))
+	s.checkLink("cuda.so", "a.o", "b.o", "-shared")
 }
 
 func TestROCRAND(t *testing.T) {
 	t.Parallel()
 	library := testenv.Tool(t, "rocrand")
 	s := newSite(t, "x86_64-pc-linux-gnu")
+	s.keep = "gfx906"
 	must(0, os.Symlink(library, s.path("whole.so")))
-	if saved := s.prune(library, "pruned.so", "gfx906"); saved < 9e6 {
+	if saved := s.prune(library, "pruned.so"); saved < 9e6 {
 		t.Errorf("saved %d bytes", saved)
 	}
-	s.checkRecord(s.record("whole.so"), s.record("pruned.so"), "gfx906")
+	s.checkRecord(s.record("whole.so"), s.record("pruned.so"))
 }

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"debug/elf"
+	"fmt"
 
 	"fatlink/bundler"
 	"fatlink/hostlink/attributes"
@@ -85,7 +86,7 @@ func readSubsections(file *elfobj.File) ([]subsectionReport, error) {
 		return nil, file.Data.Damaged(int64(section.Offset), "in %s: %v", section.Name, err)
 	}
 	for _, sub := range subsections {
-		r := subsectionReport{Name: sub.Name, Optional: sub.Optional, Tags: []tagReport{}, header: sub.Header.String()}
+		r := subsectionReport{Name: sub.Name, Optional: sub.Optional, Tags: []tagReport{}, header: fmt.Sprint(sub.Header)}
 		for _, a := range sub.Attributes {
 			tag := tagReport{Tag: a.Tag, Name: sub.TagName(a.Tag), Value: a.Number, shown: sub.Value(a)}
 			if sub.Encoding == attributes.String {

@@ -50,7 +50,7 @@ func (c *PruneCmd) Run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
-	size, err := write(ctx, env, output, data, result)
+	size, err := c.write(ctx, env, output, data, result)
 	if err != nil {
 		return err
 	}
@@ -101,9 +101,9 @@ func (c *PruneCmd) outputPath(input bundler.Data) (string, error) {
 }
 
 // write gives the output the input's permissions, and returns its size.
-func write(ctx context.Context, env *cli.Env, path string, input bundler.Data, result *prune.Result) (int64, error) {
+func (c *PruneCmd) write(ctx context.Context, env *cli.Env, path string, input bundler.Data, result *prune.Result) (int64, error) {
 	options := outfile.Options{Stdout: env.Stdout}
-	if info := input.Info(); info != nil {
+	if info := input.Info(); info != nil && !c.InPlace {
 		options.Mode = info.Mode().Perm()
 	}
 	var counter countingWriter

@@ -42,7 +42,7 @@ func (b *builder) addRecord(sectionName, symbolName string, r *record) symbol {
 		Name: sectionName, Type: elf.SHT_PROGBITS, Flags: elf.SHF_ALLOC | elf.SHF_WRITE, Align: pointerSize, Contents: span.Of(r.bytes),
 	})
 	b.Relocate(section, r.relocations...)
-	return b.define(symbolName, section, 0, int64(len(r.bytes)))
+	return b.define(symbolName, section, int64(len(r.bytes)))
 }
 
 // largeImages is the size from which images must not lie between a program's

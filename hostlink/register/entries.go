@@ -66,7 +66,7 @@ func withSuffix(section, suffix string) string {
 func (b *builder) entryBounds() (start, stop symbol) {
 	name := withSuffix(b.Layout.EntrySection(b.Kind), b.Suffix)
 	section := b.AddSection(elfobj.NewSection{Name: name, Type: elf.SHT_PROGBITS, Flags: elf.SHF_ALLOC | elf.SHF_WRITE, Align: 8})
-	b.define("__dummy."+name, section, 0, 0)
+	b.define("__dummy."+name, section, 0)
 	return b.refer("__start_"+name, elf.STV_HIDDEN), b.refer("__stop_"+name, elf.STV_HIDDEN)
 }
 

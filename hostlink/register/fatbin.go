@@ -113,7 +113,7 @@ func (b *builder) addFatbin(runtime fatbinRuntime, prefix string) (fatbin, handl
 		}
 		b.AddSymbol(s)
 	}
-	return b.define(".fatbin_image", imageSection, 0, data.Size()), b.define(prefix+"binary_handle", handleSection, 0, pointerSize)
+	return b.define(".fatbin_image", imageSection, data.Size()), b.define(prefix+"binary_handle", handleSection, pointerSize)
 }
 
 // The types of an entry that is no kernel, in the low bits of its flags.

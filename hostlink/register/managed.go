@@ -81,7 +81,7 @@ func (b *builder) addManagedEntries(variables []managedVariable) (start, stop ad
 		offsets[i], names = int64(len(names)), append(append(names, v.name...), 0)
 	}
 	section := b.AddSection(elfobj.NewSection{Name: ".rodata", Type: elf.SHT_PROGBITS, Flags: elf.SHF_ALLOC, Contents: span.Of(names)})
-	text := b.define(".hip.managed_names", section, 0, int64(len(names)))
+	text := b.define(".hip.managed_names", section, int64(len(names)))
 
 	f, size := Layout56.fields(), int64(Layout56)
 	table := b.newRecord(size * int64(len(variables)))

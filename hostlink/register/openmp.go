@@ -62,5 +62,5 @@ func (b *builder) addOffloadBinaries() (section symbol, offsets []int64) {
 		s.Contents = append(s.Contents, span.FromBytes("", header), image.Data, span.FromBytes("", make([]byte, padding)))
 		size += int64(len(header)+padding) + image.Data.Size()
 	}
-	return b.define(".omp_offloading.device_image", b.addImages(s), 0, size), offsets
+	return b.define(".omp_offloading.device_image", b.addImages(s), size), offsets
 }

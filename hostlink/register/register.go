@@ -106,9 +106,10 @@ func newBuilder(o Object) (*builder, error) {
 	return b, nil
 }
 
-func (b *builder) define(name string, section uint32, offset, size int64) symbol {
+// define names the start of a section.
+func (b *builder) define(name string, section uint32, size int64) symbol {
 	return symbol(b.AddSymbol(elfobj.Symbol{
-		Name: name, Info: elf.ST_INFO(elf.STB_LOCAL, elf.STT_OBJECT), Section: section, Value: uint64(offset), Size: uint64(size),
+		Name: name, Info: elf.ST_INFO(elf.STB_LOCAL, elf.STT_OBJECT), Section: section, Size: uint64(size),
 	}))
 }
 
