@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"runtime"
 	"strconv"
 	"strings"
@@ -146,8 +147,11 @@ func (l hipLink) contestant(name, output string, flags ...string) contestant {
 		name: name,
 		command: l.b.hip("--hip-link", "-no-hip-rt", useLLD, fmt.Sprintf("main%d.o", l.used), "runtime.o").
 			with(l.inputs...).with(flags...).with("-o", output),
-		output: output,
-		verify: l.b.prints(output, strconv.Itoa(l.used*kernelsPerMember)),
+		output: output + ".hipfb", // the images, without the host's code and padding
+		verify: func() error {
+			l.b.run(l.b.tool("llvm-objcopy-22"), "--dump-section=.hip_fatbin="+output+".hipfb", output, os.DevNull)
+			return l.b.prints(output, strconv.Itoa(l.used*kernelsPerMember))()
+		},
 	}
 }
 

@@ -190,7 +190,7 @@ func (s *splitLink) linkObjects(whole *plans.Command) *plans.Action {
 		if exit, ok := errors.AsType[*plans.ExitError](err); ok && exit.Signal == 0 {
 			reason, _, _ := bytes.Cut(output.Stderr, []byte("\n"))
 			job.Notef("linked whole after all: %s", reason)
-			return job.Exec(ctx, whole)
+			return s.link.exec(ctx, job, whole)
 		}
 		job.Show(output)
 		return err

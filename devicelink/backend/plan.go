@@ -3,6 +3,7 @@ package backend
 import (
 	"cmp"
 	"context"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -169,5 +170,12 @@ func (l *link) newAction(name string, command *plans.Command, inputs []Input) *p
 		}
 		action.Cost += rate * time.Duration(input.Image.Data.Size())
 	}
+	if _, isSet := os.LookupEnv("GLIBC_TUNABLES"); command.Heavy && !isSet {
+		command.Env = append(command.Env, hugeHeap)
+	}
 	return action
 }
+
+// hugeHeap has glibc grow the heap by huge pages, which spares a code generator
+// half of its page faults. Other C libraries ignore it.
+const hugeHeap = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=16777216"
