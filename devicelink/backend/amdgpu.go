@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"fatlink/internal/bitcode"
+	"fatlink/internal/toolchain"
 	"fatlink/plans"
 )
 
@@ -25,6 +26,9 @@ func (l *link) planAMDGPU(ctx context.Context) ([]*plans.Action, error) {
 
 func (l *link) askAMDGPU(ctx context.Context) (*recipe, error) {
 	args := slices.Concat([]string{"-flto", "-Wl,--no-undefined"}, l.linkArgs())
+	if l.clang.Major <= toolchain.LastWithOwnOpenMPLink { // whose driver keeps -mcpu from lld
+		args = append(args, "-Xlinker", "-plugin-opt=mcpu="+l.Target.Processor())
+	}
 	if l.ltoInWrapper() {
 		if features := l.features(); features != "" {
 			args = append(args, "-Xlinker", "-plugin-opt=-mattr="+features)

@@ -37,6 +37,11 @@ func (l *link) planNVPTX(ctx context.Context) ([]*plans.Action, error) {
 }
 
 func (l *link) askNVPTX(ctx context.Context) (*recipe, error) {
+	if l.clang.Major <= toolchain.LastWithOwnOpenMPLink { // which cannot be asked to link for this target alone
+		_, linker := l.Options.ArgsFor(l.Target)
+		job := []string{filepath.Join(l.clang.Dir, "clang-nvlink-wrapper"), "-o", outputMark, "-arch", l.Target.Arch, inputsMark}
+		return &recipe{link: l, jobs: [][]string{append(job, linker...)}}, nil
+	}
 	args := l.linkArgs()
 	if l.ltoInWrapper() && hasBitcode(l.Inputs) {
 		args = append(args, "-Xlinker", "-plugin-opt="+l.optLevel()) // with -flto, clang adds options that this tool refuses

@@ -31,7 +31,10 @@ type recipe struct {
 // clangLine returns the arguments with which clang links the inputs. The
 // options in extra come before the user's.
 func (l *link) clangLine(extra ...string) []string {
-	line := []string{"--no-default-config", "-o", outputMark, "--target=" + l.Target.Triple}
+	line := []string{"-o", outputMark, "--target=" + l.Target.Triple}
+	if l.clang.Major >= 16 { // which began to read configuration files unasked
+		line = append(line, "--no-default-config")
+	}
 	if l.ltoInWrapper() {
 		line = append(line, "-O2")
 	} else {
@@ -147,6 +150,9 @@ func (r *recipe) fill(args, inputs []string, output string) []string {
 // joined by commas. The last setting of each wins.
 func (l *link) features() string {
 	var features []string
+	for _, feature := range l.Target.Features() { // which a bundle's images do not list
+		features = append(features, feature[len(feature)-1:]+feature[:len(feature)-1])
+	}
 	for _, input := range l.Inputs {
 		for feature := range strings.SplitSeq(input.Image.Features, ",") {
 			if isBitcode(input) && feature != "" {
