@@ -21,6 +21,7 @@ func (p *Plan) Finish(output *elfobj.File, path string) (Diagnostics, error) {
 	if err != nil {
 		return nil, err
 	}
+	home.others = withoutPlaceholders(output.Header, others)
 	var found Diagnostics
 	final := p.settle(output, linked, home, &found)
 	found = append(found, p.link.Options.checkLibraries(final.Note, p.link.Libraries)...)
@@ -30,7 +31,7 @@ func (p *Plan) Finish(output *elfobj.File, path string) (Diagnostics, error) {
 	}
 
 	wantedSection := Encode(final.Subsections, output.Order)
-	wantedNote := final.Note.section(output.Header, withoutPlaceholders(output.Header, others)...)
+	wantedNote := final.Note.section(output.Header, home.others...)
 	sectionIsRight := section == string(wantedSection)
 	noteIsRight := linked.withFeatures(linked.Features) == final.Note && !p.needsCarrier() && !p.needsRoom()
 	if sectionIsRight && noteIsRight {
@@ -74,7 +75,7 @@ func (p *Plan) settle(output *elfobj.File, linked Note, home noteHome, found *Di
 			note = note.withFeatures(note.Features &^ BTI)
 		}
 	}
-	if !p.link.Relocatable && note != linked && !home.fits(note, linked, p.needsRoom()) {
+	if !p.link.Relocatable && note != linked && !home.fits(note) {
 		limit("left no room for the property note, so the output is not fully marked")
 		note = linked.withFeatures(linked.Features & note.Features)
 	}
@@ -114,7 +115,8 @@ func hasBareStubs(output *elfobj.File) bool {
 // noteHome is the place of the property note in a linked file.
 type noteHome struct {
 	file     *elfobj.File
-	section  *elfobj.Section // nil if there is none
+	section  *elfobj.Section   // nil if there is none
+	others   []elfobj.Property // those in it that are not AArch64's, and stay
 	segments []elfobj.Segment
 	slot     int // the program header that is, or will be, PT_GNU_PROPERTY; or -1
 }
@@ -123,6 +125,9 @@ func findNote(file *elfobj.File) (home noteHome, err error) {
 	home = noteHome{file: file, section: file.Section(carrierSection), slot: -1}
 	if home.section == nil {
 		home.section = file.Section(elfobj.PropertySection)
+	}
+	if _, err := file.Contents(home.section); err != nil {
+		return home, err
 	}
 	if home.segments, err = file.Segments(); err != nil || home.section == nil {
 		return home, err
@@ -144,17 +149,9 @@ func (h *noteHome) isAllOf(s elfobj.Segment) bool {
 }
 
 // fits reports whether the wanted note can take the place of the linker's.
-func (h *noteHome) fits(wanted, linked Note, hasPlaceholders bool) bool {
-	switch {
-	case wanted == Note{}:
-		return true
-	case h.section == nil:
-		return false
-	case h.section.Name == carrierSection:
-		return h.slot >= 0
-	default:
-		return hasPlaceholders || (linked.HasFeatures || !wanted.HasFeatures) && (linked.HasPAuth || !wanted.HasPAuth)
-	}
+func (h *noteHome) fits(wanted Note) bool {
+	size := uint64(wanted.section(h.file.Header, h.others...).Contents.Size())
+	return size == 0 || h.section != nil && size <= h.section.Size && (h.slot >= 0 || h.section.Name != carrierSection)
 }
 
 // overwrite puts a note that is no larger in place of the present one.
@@ -164,13 +161,7 @@ func (h *noteHome) overwrite(editor *elfobj.Editor, wanted elfobj.NewSection) er
 		return err
 	}
 	size := uint64(contents.Len())
-	if _, err := h.file.Contents(h.section); err != nil {
-		return err
-	}
-	if size > h.section.Size {
-		return h.file.Data.Damaged(int64(h.section.Offset), "the linker left %d bytes for a note of %d", h.section.Size, size)
-	}
-	contents.Write(h.filler(h.section.Size - size))
+	contents.Write(h.filler(h.section.Size - min(size, h.section.Size)))
 	editor.Overwrite(h.section.Offset, contents.Bytes())
 	header := editor.Header(h.section)
 	header.Name, header.Size = elfobj.PropertySection, size

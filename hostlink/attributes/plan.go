@@ -91,6 +91,20 @@ func (p *Plan) misleads(marks Marks, r *reading) bool {
 	}
 }
 
+// linkerOptions are the user's, as the linker is to have them.
+func (p *Plan) linkerOptions() Options {
+	options := p.link.Options
+	if p.forcesSilently() {
+		options.btiReport, options.gcsReport = "none", "none"
+	}
+	if p.needsRoom() && p.can.forcesSilently && options.forced&GCS == 0 {
+		// When no feature is left, GNU ld 2.46 loses the placeholders along with that
+		// property. GCS changes no code, and Finish takes it away again.
+		options.forced, options.denied, options.gcsReport = options.forced|GCS, 0, "none"
+	}
+	return options
+}
+
 func (p *Plan) args() []string {
 	var args []string
 	z := func(wanted bool, keyword string) {
@@ -98,10 +112,7 @@ func (p *Plan) args() []string {
 			args = append(args, "-z", keyword)
 		}
 	}
-	options := &p.link.Options
-	if p.forcesSilently() {
-		options = &Options{forced: options.forced, denied: options.denied, pacPLT: options.pacPLT, btiReport: "none", gcsReport: "none"}
-	}
+	options := p.linkerOptions()
 	if p.can.forcesBTI {
 		z(options.pacPLT, "pac-plt")
 		z(options.forced&BTI != 0, "force-bti")
@@ -112,8 +123,8 @@ func (p *Plan) args() []string {
 		z(options.forced&GCS != 0, "gcs=always")
 		z(options.forced&GCS != 0 && options.gcsReport != "", "gcs-report="+string(options.gcsReport))
 		// Finish checks the libraries. lld would too, at the level of gcs-report.
-		checks := p.can.forcesSilently || p.link.Linker.Major >= 21 && options.gcsReport != ""
-		z(checks && p.ceiling()&GCS != 0 && len(p.link.Libraries) > 0, "gcs-report-dynamic=none")
+		checks := p.can.forcesSilently || p.link.Linker.Major >= 21 && options.gcsReport != "" && options.forced&GCS != 0
+		z(checks && (p.ceiling()|options.forced)&GCS != 0 && len(p.link.Libraries) > 0, "gcs-report-dynamic=none")
 	}
 	if p.can.spareSegments && p.needsCarrier() {
 		args = append(args, "--spare-program-headers=1")

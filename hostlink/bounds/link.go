@@ -116,6 +116,7 @@ func (p *padder) examine(ctx context.Context, links int) (*Changes, error) {
 
 func (p *padder) remember(first *image) (err error) {
 	p.unpadded = first
+	p.references.guessHidden(first)
 	for _, s := range p.Scripts {
 		parsed, err := parseScript(s)
 		if err != nil {

@@ -37,6 +37,18 @@ func referencesOf(objects []Object) *references {
 	return r
 }
 
+// guessHidden makes up for GCC's LTO objects, whose references only GCC can read.
+func (r *references) guessHidden(linked *image) {
+	if !r.defined["__gnu_lto_slim"] {
+		return
+	}
+	for _, name := range linked.likelySymbols() {
+		if !r.defined[name] {
+			r.users[name] = append(r.users[name], nil)
+		}
+	}
+}
+
 func (r *references) undefined() []string { return slices.Sorted(maps.Keys(r.users)) }
 
 // uses reports whether a relocation names the symbol. Without one, no capability

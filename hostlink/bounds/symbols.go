@@ -141,7 +141,7 @@ func (m *image) likelySymbols() []string {
 		names = append(names, usualSymbols()...)
 		for _, s := range m.loaded {
 			if isIdentifier(s.Name) {
-				names = append(names, "__start_"+s.Name)
+				names = append(names, "__start_"+s.Name, endSymbol(s))
 			}
 		}
 	}
