@@ -21,7 +21,7 @@ func (l *link) planAMDGPU(ctx context.Context) ([]*plans.Action, error) {
 	if !r.runs("ld.lld", "lld") {
 		return []*plans.Action{l.newAction(l.name(), r.throughClang(paths(l.Inputs), l.output), l.Inputs)}, nil
 	}
-	return r.inParts()
+	return r.inParts(ctx)
 }
 
 func (l *link) askAMDGPU(ctx context.Context) (*recipe, error) {

@@ -1,13 +1,14 @@
 package backend
 
 import (
-	"bytes"
 	"debug/elf"
 	"encoding/binary"
+	"errors"
 	"os"
 
 	"fatlink/internal/diag"
 	"fatlink/internal/elfobj"
+	"fatlink/internal/scratch"
 	"fatlink/internal/span"
 )
 
@@ -18,11 +19,7 @@ func writeClaims(path string, names []string) error {
 	for _, name := range names {
 		b.AddSymbol(elfobj.Symbol{Name: name, Info: elf.ST_INFO(elf.STB_GLOBAL, elf.STT_NOTYPE), Special: elf.SHN_ABS})
 	}
-	var object bytes.Buffer
-	if _, err := b.WriteTo(&object); err != nil {
-		return err
-	}
-	return writeFile(path, object.Bytes())
+	return scratch.Copy(path, b)
 }
 
 // keepGroups turns the COMDAT groups of a batch's local copies into plain groups.
@@ -38,35 +35,32 @@ func keepGroups(path string) error {
 	if err != nil {
 		return err
 	}
-	var object []byte
-	locals := file.SectionOfType(elf.SHT_SYMTAB)
+	var flags []int64 // where each group's are
+	symbols := file.SectionOfType(elf.SHT_SYMTAB)
 	for i := range file.Sections {
-		group := &file.Sections[i]
-		if group.Type != elf.SHT_GROUP || locals == nil || group.Info >= locals.Info {
-			continue
+		// A group's Info is the symbol that names it, and a table's is its count of local ones.
+		if group := &file.Sections[i]; group.Type == elf.SHT_GROUP && symbols != nil && group.Info < symbols.Info {
+			flags = append(flags, int64(group.Offset))
 		}
-		if object == nil {
-			if object, err = os.ReadFile(path); err != nil {
-				return diag.File(path, "read", err)
-			}
-		}
-		const flagsSize = 4
-		if group.Size < flagsSize || group.Offset > uint64(len(object)-flagsSize) {
-			return data.Damaged(0, "the group %s lies outside the file", group.Name)
-		}
-		clear(object[group.Offset:][:flagsSize])
 	}
-	if object == nil {
+	if len(flags) == 0 {
 		return nil
 	}
-	return writeFile(path, object)
-}
-
-// writeFile makes a new file, since an old one may be a link into the cache.
-func writeFile(path string, contents []byte) error {
-	_ = os.Remove(path) // there may be none
-	if err := os.WriteFile(path, contents, 0o666); err != nil {
+	if err := clearWords(path, flags); err != nil {
 		return diag.File(path, "write", err)
 	}
 	return nil
+}
+
+func clearWords(path string, offsets []int64) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	for _, offset := range offsets {
+		if err == nil {
+			_, err = file.WriteAt(make([]byte, 4), offset)
+		}
+	}
+	return errors.Join(err, file.Close())
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"fatlink/devicelink/parts"
+	"fatlink/internal/scratch"
 	"fatlink/internal/span"
 	"fatlink/plans"
 )
@@ -17,7 +18,7 @@ import (
 // inParts returns the actions of an amdgcn link: one that generates code for
 // each batch of independent parts and one that links the results, or else the
 // whole link alone.
-func (r *recipe) inParts() ([]*plans.Action, error) {
+func (r *recipe) inParts(ctx context.Context) ([]*plans.Action, error) {
 	l := r.link
 	whole := r.lld(l.name(), l.Inputs, l.output)
 	if len(l.Inputs) < 2 || !hasBitcode(l.Inputs) {
@@ -33,7 +34,10 @@ func (r *recipe) inParts() ([]*plans.Action, error) {
 		modules[i] = input.Image.Data
 	}
 	stem, _ := filepath.Abs(l.stem()) // it only has to tell most links apart
-	plan := parts.Remembered(l.Options.Facts, stem+" "+string(l.Kind), modules, options)
+	plan := parts.Remembered(ctx, l.Options.Facts, stem+" "+string(l.Kind), modules, options)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	if len(plan.Batches) == 0 {
 		whole.Notes = append(whole.Notes, plan.Notes...)
 		return []*plans.Action{whole}, nil
@@ -63,6 +67,10 @@ type splitLink struct {
 // same for parts as for the whole.
 func (r *recipe) splitOptions() (parts.Options, error) {
 	options := parts.Options{Inlines: true}
+	const oldestCompared = 19
+	if r.link.clang.Major < oldestCompared {
+		return options, fmt.Errorf("parts need clang %d or later", oldestCompared)
+	}
 	if i := slices.IndexFunc(r.link.Inputs, isCompiled); i >= 0 {
 		return options, fmt.Errorf("%s is not bitcode", r.link.Inputs[i].Image.Data.Name())
 	}
@@ -166,7 +174,7 @@ func (s *splitLink) assemble(text, stem string) (*plans.Action, error) {
 		return action, nil
 	}
 	l, source, output := s.link, stem+".ll", stem+".o"
-	if err := writeFile(source, []byte(text)); err != nil {
+	if err := scratch.Copy(source, strings.NewReader(text)); err != nil {
 		return nil, err
 	}
 	action := l.newAction(fmt.Sprintf("%s callers %d", l.name(), len(s.callers)+1), &plans.Command{

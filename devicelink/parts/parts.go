@@ -15,6 +15,7 @@
 package parts
 
 import (
+	"context"
 	"fmt"
 
 	"fatlink/internal/span"
@@ -51,8 +52,8 @@ type Batch struct {
 
 // Split plans the link of some modules. Damaged input is linked whole, so that
 // the linker reports it.
-func Split(inputs []span.Span, options Options) *Plan {
-	p, err := load(inputs, options)
+func Split(ctx context.Context, inputs []span.Span, options Options) *Plan {
+	p, err := load(ctx, inputs, options)
 	if err != nil {
 		return whole(err)
 	}

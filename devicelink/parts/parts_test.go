@@ -76,7 +76,7 @@ func TestExplanations(t *testing.T) {
 				"define hidden void @f(ptr) {\ncall void @helper(i32 1)\nret void\n}\ndefine hidden void @g(ptr) {\ncall void @helper(i32 2)\nret void\n}\n",
 		}},
 	} {
-		if notes := strings.Join(Split(assemble(t, test.modules...), Options{Inlines: true}).Notes, "\n"); !strings.Contains(notes, test.want) {
+		if notes := strings.Join(Split(t.Context(), assemble(t, test.modules...), Options{Inlines: true}).Notes, "\n"); !strings.Contains(notes, test.want) {
 			t.Errorf("want %q in:\n%s", test.want, notes)
 		}
 	}
@@ -93,8 +93,8 @@ func TestRememberedFollowsTheInputs(t *testing.T) {
 		modules []span.Span
 		parts   int
 	}{{apart, 3}, {apart, 3}, {joined, 2}, {joined, 2}, {apart, 3}} {
-		got := Remembered(store, "link", test.modules, Options{})
-		if diff := cmp.Diff(Split(test.modules, Options{}), got, cmpopts.IgnoreUnexported(Batch{})); diff != "" || len(got.Batches) != test.parts {
+		got := Remembered(t.Context(), store, "link", test.modules, Options{})
+		if diff := cmp.Diff(Split(t.Context(), test.modules, Options{}), got, cmpopts.IgnoreUnexported(Batch{})); diff != "" || len(got.Batches) != test.parts {
 			t.Errorf("%d batches, want %d\n%s", len(got.Batches), test.parts, diff)
 		}
 	}
@@ -144,7 +144,7 @@ func FuzzSplit(f *testing.F) {
 	f.Add(seed, []byte{})
 	f.Fuzz(func(t *testing.T, a, b []byte) {
 		for _, modules := range [][]span.Span{{span.FromBytes("a", a)}, {span.FromBytes("a", a), span.FromBytes("b", b)}} {
-			if plan := Split(modules, Options{Inlines: true}); len(plan.Notes) == 0 || len(plan.Batches) == 1 {
+			if plan := Split(t.Context(), modules, Options{Inlines: true}); len(plan.Notes) == 0 || len(plan.Batches) == 1 {
 				t.Errorf("%+v", plan)
 			}
 		}

@@ -2,14 +2,13 @@ package parts
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"fatlink/internal/bitcode"
+	"fatlink/internal/parallel"
 	"fatlink/internal/span"
 )
 
@@ -69,19 +68,13 @@ func (g *global) isLDS() bool {
 	return g.Kind == bitcode.Variable && g.AddressSpace == localAddressSpace
 }
 
-func load(inputs []span.Span, options Options) (*program, error) {
+func load(ctx context.Context, inputs []span.Span, options Options) (*program, error) {
 	p := &program{options: options, modules: make([]*module, len(inputs))}
-	failures := make([]error, len(inputs))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, data := range inputs {
-		group.Go(func() error {
-			p.modules[i], failures[i] = readModule(data, i)
-			return nil
-		})
-	}
-	_ = group.Wait() // the failures are kept in input order instead
-	if err := cmp.Or(failures...); err != nil {
+	err := parallel.Each(ctx, len(inputs), func(i int) (err error) {
+		p.modules[i], err = readModule(inputs[i], i)
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	for _, m := range p.modules {

@@ -2,6 +2,7 @@ package parts
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -14,7 +15,7 @@ import (
 
 // Remembered is Split, but hashes the inputs instead of decoding them if they
 // are those of the last call for the same link. The store holds one plan a link.
-func Remembered(store facts.Store, link string, inputs []span.Span, options Options) *Plan {
+func Remembered(ctx context.Context, store facts.Store, link string, inputs []span.Span, options Options) *Plan {
 	const kind = "parts"
 	digest, err := digestOf(inputs, options)
 	if err != nil {
@@ -27,9 +28,9 @@ func Remembered(store facts.Store, link string, inputs []span.Span, options Opti
 			return &plan
 		}
 	}
-	plan := Split(inputs, options)
+	plan := Split(ctx, inputs, options)
 	// JSON would replace the bytes of a name that is not UTF-8.
-	if encoded, err := json.Marshal(plan); err == nil && !bytes.Contains(encoded, []byte(`\ufffd`)) {
+	if encoded, err := json.Marshal(plan); err == nil && ctx.Err() == nil && !bytes.Contains(encoded, []byte(`\ufffd`)) {
 		store.Put(kind, []string{link}, append(digest, encoded...))
 	}
 	return plan

@@ -155,7 +155,7 @@ func (p *program) follow(g *global) error {
 	for used, use := range g.uses() {
 		target := used.target()
 		// LLVM treats a call through the wrong type as an indirect one.
-		if used.isCallable() && used.Type != target.Type {
+		if used.Kind == bitcode.Function && used.Type != target.Type {
 			return fmt.Errorf("%s and %s disagree on the type of %s", used.module.name, target.module.name, used.Name)
 		}
 		target.addressTaken = target.addressTaken || use.TakesAddress

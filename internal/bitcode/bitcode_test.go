@@ -27,13 +27,13 @@ int function(void) { return needed() + optional(); }
 int alias(void) __attribute__((alias("function")));
 `
 
-func compile(t testing.TB, clang, name, source string, flags ...string) span.Span {
+func compile(t testing.TB, clang, source string, flags ...string) span.Span {
 	t.Helper()
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, name), []byte(source), 0o666); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, "a.c"), []byte(source), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	testenv.Run(t, dir, clang, append(flags, "-c", name, "-o", "out.o")...)
+	testenv.Run(t, dir, clang, append(flags, "-c", "a.c", "-o", "out.o")...)
 	data, err := os.ReadFile(filepath.Join(dir, "out.o"))
 	if err != nil {
 		t.Fatal(err)
@@ -61,7 +61,7 @@ func TestSymbolsInEveryVersion(t *testing.T) {
 	for _, version := range []int{14, 19, 22, 23} {
 		for _, lto := range []string{"full", "thin"} {
 			t.Run(fmt.Sprint(version, lto), func(t *testing.T) {
-				data := compile(t, fmt.Sprint("clang-", version), "a.c", everyKindOfSymbol, "-fcommon", "-g", "-flto="+lto)
+				data := compile(t, fmt.Sprint("clang-", version), everyKindOfSymbol, "-fcommon", "-g", "-flto="+lto)
 				file := must(Parse(data))
 				stored, derived := must(file.storedSymbolTable()), must(file.derivedSymbolTable())
 				if diff := cmp.Diff(stored, derived, cmp.AllowUnexported(SymbolTable{})); diff != "" {
@@ -92,7 +92,7 @@ func wrapped(stream []byte) []byte {
 }
 
 func TestLengthOfGluedFiles(t *testing.T) {
-	raw := must(compile(t, "clang-22", "a.c", everyKindOfSymbol, "-flto").Bytes())
+	raw := must(compile(t, "clang-22", everyKindOfSymbol, "-flto").Bytes())
 	for _, first := range [][]byte{raw, wrapped(raw)} {
 		for _, next := range [][]byte{nil, raw, wrapped(raw), []byte("\x7fELF and so on"), []byte("// PTX text\n")} {
 			if got := must(Length(span.FromBytes("glued", slices.Concat(first, next)))); got != int64(len(first)) {
@@ -120,13 +120,13 @@ func TestEmbeddedObjects(t *testing.T) {
 	for _, clang := range []string{"clang-19", "clang-22", "clang-23"} {
 		t.Run(clang, func(t *testing.T) {
 			var got [][]byte
-			for _, object := range must(EmbeddedObjects(compile(t, clang, "a.c", lookAlike, flags...))) {
+			for _, object := range must(EmbeddedObjects(compile(t, clang, lookAlike, flags...))) {
 				got = append(got, must(object.Bytes()))
 			}
 			if diff := cmp.Diff(payloads, got); diff != "" {
 				t.Error(diff)
 			}
-			if none := must(EmbeddedObjects(compile(t, clang, "a.c", lookAlike, "-flto"))); len(none) > 0 {
+			if none := must(EmbeddedObjects(compile(t, clang, lookAlike, "-flto"))); len(none) > 0 {
 				t.Errorf("found %d objects where there are none", len(none))
 			}
 		})
@@ -159,7 +159,7 @@ int subject(int n, int (*hook)(int)) {
 	for _, version := range []string{"14", "19", "22", "23"} {
 		t.Run(version, func(t *testing.T) {
 			read := func(prefix string, flags ...string) (*Module, map[string]*Definition) {
-				return definitions(t, compile(t, "clang-"+version, "a.c", prefix+source, append(flags, "-O1", "-flto")...))
+				return definitions(t, compile(t, "clang-"+version, prefix+source, append(flags, "-O1", "-flto")...))
 			}
 			module, found := read("", "-DFACTOR=3")
 			uses := map[string]bool{}
