@@ -1,6 +1,7 @@
 package prune_test
 
 import (
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -132,6 +133,24 @@ func (s site) checkLink(output string, args ...string) {
 	})
 }
 
+// checkDamage prunes copies of a linked file with damaged headers. Each must be
+// refused, or give a file of about its size.
+func (s site) checkDamage(name string) {
+	whole, random := must(os.ReadFile(s.path(name))), rand.New(rand.NewPCG(1, 2))
+	options := prune.Options{Keep: []prune.Device{device(s, s.keep)}}
+	for range 3000 {
+		damaged := slices.Clone(whole)
+		for range 3 {
+			damaged[(len(whole)-2200+random.IntN(2800))%len(whole)] = byte(random.Uint32())
+		}
+		if result, err := prune.File(s.Context(), bundler.FromBytes(name, damaged), options); err == nil {
+			if size := len(written(result.Write)); size > 4*len(whole) {
+				s.Errorf("%d bytes became %d", len(whole), size)
+			}
+		}
+	}
+}
+
 func TestLinkedFiles(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "x86_64-pc-linux-gnu")
@@ -144,6 +163,12 @@ func TestLinkedFiles(t *testing.T) {
 	s.checkLink("emit-relocs", "a.o", "b.o", "-Wl,--emit-relocs", "-g")
 	s.checkLink("no-pie", "a.o", "b.o", "-no-pie")
 	s.checkLink("relr.so", "a.o", "b.o", "-shared", "-Wl,-z,pack-relative-relocs,-z,noseparate-code")
+
+	// Images of a gigabyte or more lie in large sections.
+	s.run("objcopy", "--rename-section=.hip_fatbin=.lrodata.hip_fatbin", "a.o", "large-a.o")
+	s.run("objcopy", "--rename-section=.hip_fatbin=.lrodata.hip_fatbin", "b.o", "large-b.o")
+	s.checkLink("large", "large-a.o", "large-b.o")
+	s.checkDamage("bfd.so")
 
 	// A pruned library can be linked against, and a pruned partial link can be linked.
 	s.clang("-rdynamic", "main.o", "recorder.o", s.path("pruned-lld.so"), "-o", "user")

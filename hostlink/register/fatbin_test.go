@@ -81,6 +81,19 @@ func TestRecordEqualsLLVMs(t *testing.T) {
 	}
 }
 
+func TestStaticManagedVariableOfClang19(t *testing.T) {
+	f := newFolder(t, x86())
+	f.write("k.hip", "static __attribute__((managed)) int hidden; int get() { return hidden; }")
+	f.run("clang-19", "--offload-arch=gfx90a", "--offload-new-driver", "-fgpu-rdc", "-nogpuinc", "-nogpulib", "-c", "k.hip")
+	err := register.Write(io.Discard, register.Object{
+		Header: f.elf("k.o").Header, Kind: bundler.HIP, Layout: register.Layout32,
+		Images: fatbinOf(span.Span{}), HostObjects: []span.Span{f.open("k.o")},
+	})
+	if err == nil || !strings.Contains(err.Error(), "k.o: the static managed variable") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestDefaultHIPDriver(t *testing.T) {
 	for _, llvm := range []int{14, 19, 22} {
 		t.Run(fmt.Sprint(llvm), func(t *testing.T) {
@@ -145,8 +158,8 @@ hip unregister 0
 	}
 }
 
-// bareProgram needs no C library, whose start files would cost it its marks. Its
-// runtime unwinds through nothing, and calls the object's functions indirectly.
+// bareProgram needs no C library, whose start files would cost it its marks. It
+// calls the object's functions indirectly.
 const bareProgram = `
 extern void (*__init_array_start[])(void);
 static void (*volatile at_end)(void);

@@ -178,6 +178,9 @@ func (f *File) loadedEnd() (uint64, error) {
 	end := max(f.sizeFor(52, 64), f.SegmentTable.end())
 	for _, s := range segments {
 		if s.FileSize > 0 {
+			if _, err := f.Data.Slice("a segment", s.Offset, s.FileSize); err != nil {
+				return 0, err
+			}
 			end = max(end, s.Offset+s.FileSize)
 		}
 	}

@@ -152,8 +152,12 @@ func (k *shrinking) makeRoom(count int) bool {
 	start := table.end()
 	table.Count = uint64(len(k.segments) + 1)
 	k.moved = extent{start, table.end()}
-	for before := (extent{}); before != k.moved; {
-		before = k.moved
+	// A table brings its segment along, and a segment its tables.
+	const maxRounds = 16
+	for round, before := 0, (extent{}); before != k.moved; round++ {
+		if before = k.moved; round == maxRounds {
+			return false
+		}
 		for i := range k.file.Sections {
 			if s := &k.file.Sections[i]; s.Type != elf.SHT_NOBITS && s.extent().overlaps(k.moved) {
 				if !isMovable(s) {
