@@ -130,4 +130,3 @@ func (s *steps) prepare(ctx context.Context, base *Invocation) (*Invocation, err
 	}
 	return s.applyAttributes(ctx, base.clone())
 }
-

@@ -56,8 +56,8 @@ func (p *Plan) Finish(output *elfobj.File, path string) (Diagnostics, error) {
 // settle lowers the merged result to what the linked file can truthfully claim.
 func (p *Plan) settle(output *elfobj.File, linked Note, home noteHome, found *Diagnostics) *Result {
 	options := &p.link.Options
-	limit := func(format string, args ...any) {
-		found.add(output.Data.Name(), finding(Warning, LinkerLimit, "%v "+format, append([]any{p.link.Linker.Flavor}, args...)...).
+	limit := func(shortcoming string) {
+		found.add(output.Data.Name(), finding(Warning, LinkerLimit, "%v %s", p.link.Linker.Flavor, shortcoming).
 			withFix("link with lld 19 or later, or with GNU ld, and keep .note.gnu.property in any linker script"))
 	}
 	note := p.result.Note.withFeatures(p.features(linked))

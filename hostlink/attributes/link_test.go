@@ -129,7 +129,7 @@ func TestVectorsThroughLinkers(t *testing.T) {
 }
 
 func (v *vector) check(t *testing.T, link *exec.Cmd, output string) {
-	defer os.Remove(output)
+	_ = os.Remove(output) // the previous linker's, if there is one
 	printed, err := link.CombinedOutput()
 	var messages []string
 	ours := regexp.MustCompile(`(warning|error): (\S+): .* \[([a-z-]+)\]$`)
