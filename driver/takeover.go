@@ -113,26 +113,45 @@ func (c *compilerCommand) requestFor(ctx context.Context, env *cli.Env, own *tak
 		return nil, err
 	}
 	req.device.BundleKind = own.BundleKind
-	for _, triple := range strings.Split(strings.Join(c.line.values("-fopenmp-targets="), ","), ",") {
-		if target := bundler.NewTarget(triple, ""); strings.Contains(triple, "linux") { // a CPU
-			req.targets = append(req.targets, target)
+	req.device.LinkerArgs = append(deviceLinkerArgs(own.Devices), req.device.LinkerArgs...)
+	req.targets = append(req.targets, c.namedTargets(own)...)
+	return req, nil
+}
+
+func (c *compilerCommand) namedTargets(own *takeover.Link) []bundler.Target {
+	// A HIP link that names no GPU gets a default from clang. The objects know better.
+	if own.BundleKind != "" && c.line.values("--offload-arch=") == nil && c.line.values("--cuda-gpu-arch=") == nil {
+		return nil
+	}
+	var targets []bundler.Target
+	for _, device := range own.Devices {
+		targets = append(targets, device.Target)
+	}
+	for triple := range strings.SplitSeq(strings.Join(c.line.values("-fopenmp-targets="), ","), ",") {
+		if strings.Contains(triple, "linux") { // a CPU
+			targets = append(targets, bundler.NewTarget(triple, ""))
 		}
 	}
-	// A HIP link that names no GPU gets a default from clang. The objects know better.
-	named := own.BundleKind == "" || c.line.values("--offload-arch=") != nil || c.line.values("--cuda-gpu-arch=") != nil
-	var linkerArgs []backend.Arg
-	for _, device := range own.Devices {
-		arch := ""
-		if named {
-			arch = device.Target.Arch
-			req.targets = append(req.targets, device.Target)
+	return targets
+}
+
+// deviceLinkerArgs addresses clang's options to each GPU. Where all have the
+// same, they also go to the GPUs that only the objects name.
+func deviceLinkerArgs(devices []takeover.Device) []backend.Arg {
+	alike := !slices.ContainsFunc(devices, func(d takeover.Device) bool { return !slices.Equal(d.LinkerArgs, devices[0].LinkerArgs) })
+	var args []backend.Arg
+	for _, device := range devices {
+		if alike {
+			device.Target.Arch = ""
 		}
 		for _, value := range device.LinkerArgs {
-			linkerArgs = append(linkerArgs, backend.Arg{Triple: device.Target.Triple, Arch: arch, Value: value})
+			args = append(args, backend.Arg{Triple: device.Target.Triple, Arch: device.Target.Arch, Value: value})
+		}
+		if alike {
+			break
 		}
 	}
-	req.device.LinkerArgs = append(linkerArgs, req.device.LinkerArgs...)
-	return req, nil
+	return args
 }
 
 // wrapperOptions are what a clang that called the wrapper would pass for this line.
