@@ -47,6 +47,10 @@ type closure struct {
 	pending  []reference
 	// narrower are the members that have a symbol only for a variant of the target.
 	narrower map[string][]*linkset.Object
+	// unresolved are the strong references that nothing on the line serves.
+	unresolved []reference
+	// open says that the image leaves some symbols to the dynamic loader.
+	open bool
 }
 
 // gather computes the closure. fat are the taken objects that carry device code.
@@ -69,11 +73,12 @@ func (c *closure) gather(ctx context.Context, fat []*linkset.Taken) error {
 	// The indexes answer nearly everything. Only what they leave justifies a scan.
 	unresolved, err := c.resolve(ctx, c.fromIndexes)
 	if err == nil && len(unresolved) > 0 {
-		err = c.resolveByScan(ctx, fat, unresolved)
+		unresolved, err = c.resolveByScan(ctx, fat, unresolved)
 	}
 	if err != nil {
 		return err
 	}
+	c.unresolved = slices.DeleteFunc(unresolved, c.leaveIfHostDoes)
 	return c.keepHostPrecedence()
 }
 

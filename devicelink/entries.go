@@ -114,7 +114,17 @@ func (c *closure) checkImage(path string, registrants []registrant) error {
 		return err
 	}
 	defer image.Close()
-	names, err := c.namesIn(image)
+	if head, err := image.Head(elfobj.HeaderSize); err != nil || !elfobj.HasMagic(head) {
+		return err
+	}
+	file, err := elfobj.Parse(image)
+	if err == nil && c.open {
+		err = c.checkOpenImage(file)
+	}
+	if err != nil {
+		return err
+	}
+	names, err := namesIn(file)
 	if err != nil || names == nil {
 		return err
 	}
@@ -130,15 +140,7 @@ func (c *closure) checkImage(path string, registrants []registrant) error {
 }
 
 // namesIn lists what a runtime can look up in an image; nil if that is not known.
-func (c *closure) namesIn(image span.Span) (map[string]bool, error) {
-	head, err := image.Head(elfobj.HeaderSize)
-	if err != nil || !elfobj.HasMagic(head) {
-		return nil, err
-	}
-	file, err := elfobj.Parse(image)
-	if err != nil {
-		return nil, err
-	}
+func namesIn(file *elfobj.File) (map[string]bool, error) {
 	table := elf.SHT_SYMTAB
 	if file.SectionOfType(elf.SHT_DYNSYM) != nil {
 		table = elf.SHT_DYNSYM

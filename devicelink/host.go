@@ -37,7 +37,7 @@ func (h *Host) runs(target bundler.Target) bool {
 // share names only the libraries that the closure uses, so that the device
 // linker reads no others and the image depends on no others.
 func (h *Host) share(c *closure) *backend.Host {
-	host := &backend.Host{Native: c.native, Linker: h.Linker, IsLLD: h.IsLLD, Sysroot: h.Sysroot, Args: h.Args, Search: h.Search}
+	host := &backend.Host{Native: c.native, Linker: h.Linker, IsLLD: h.IsLLD, Sysroot: h.Sysroot, Args: h.Args, Search: h.Search, Open: c.open}
 	if !c.native {
 		return host
 	}

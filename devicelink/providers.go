@@ -21,6 +21,9 @@ func (c *closure) fromIndexes(ref reference) (bool, error) {
 	case owner.Shared != nil && c.native:
 		c.useShared(owner.Shared)
 		return true, nil
+	case c.native && isSanitizers(ref.name, owner):
+		c.open = true
+		return true, nil
 	case owner.Object != nil:
 		return c.fromOwner(ref, owner, offers)
 	case ref.weak: // it takes no member, on either side
@@ -147,7 +150,7 @@ func (p *piece) defines(name string) bool {
 // resolveByScan looks for symbols that only device code defines, which no index
 // lists. What is still undefined then is for the device linker: it has libraries
 // of its own, and knows which references matter.
-func (c *closure) resolveByScan(ctx context.Context, fat []*linkset.Taken, unresolved []reference) error {
+func (c *closure) resolveByScan(ctx context.Context, fat []*linkset.Taken, unresolved []reference) ([]reference, error) {
 	providers := map[string][]linkset.Offer{}
 	for position, input := range c.set.Inputs {
 		if input.Archive == nil {
@@ -155,7 +158,7 @@ func (c *closure) resolveByScan(ctx context.Context, fat []*linkset.Taken, unres
 		}
 		symbols, err := input.Archive.DeviceOnlySymbols(ctx)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for name, offset := range symbols {
 			providers[name] = append(providers[name], linkset.Offer{Position: position, Offset: offset})
@@ -166,7 +169,7 @@ func (c *closure) resolveByScan(ctx context.Context, fat []*linkset.Taken, unres
 
 	c.pending = unresolved
 	clear(c.asked)
-	_, err := c.resolve(ctx, func(ref reference) (bool, error) {
+	return c.resolve(ctx, func(ref reference) (bool, error) {
 		found, err := c.fromIndexes(ref)
 		for i := 0; i < len(others) && !found && err == nil && !ref.weak; i++ {
 			found, err = c.offer(ref, others[i].Object, others[i].Position)
@@ -176,7 +179,6 @@ func (c *closure) resolveByScan(ctx context.Context, fat []*linkset.Taken, unres
 		}
 		return c.fromOffers(ref, providers[ref.name])
 	})
-	return err
 }
 
 // isProvidedByLinker lists the names that no library has to be searched for.
@@ -207,18 +209,19 @@ func (c *closure) hasDeviceCode(o linkset.Offer) bool {
 	return err == nil && member.Fat()
 }
 
-// applyAlias passes on the --defsym, if any, that defines what device code refers to.
+// applyAlias passes on the alias, if any, that defines what device code refers to.
 func (c *closure) applyAlias(ref reference) bool {
 	for _, alias := range slices.Backward(c.set.Aliases) {
-		if option := "--defsym=" + alias.Text; alias.Symbol == ref.name {
-			if !slices.Contains(c.options, option) {
-				c.options = append(c.options, option)
-			}
-			for _, name := range alias.Needs {
-				c.pending = append(c.pending, reference{name: name, from: ref.from})
-			}
-			return true
+		if alias.Symbol != ref.name || alias.Provided && c.set.Owner(ref.name) != (linkset.Owner{}) {
+			continue
 		}
+		if option := "--defsym=" + alias.Text; !slices.Contains(c.options, option) {
+			c.options = append(c.options, option)
+		}
+		for _, name := range alias.Needs {
+			c.pending = append(c.pending, reference{name: name, from: ref.from})
+		}
+		return true
 	}
 	return false
 }

@@ -112,9 +112,16 @@ func describeHIP(object *register.Object, set *linkset.Set) {
 	}
 }
 
-// keepEntries stops lld from collecting the entries, which only the bounds of their section refer to.
+// keepEntries stops the linker from collecting the entries, which only the bounds
+// of their section refer to. lld does so by default, and GNU ld if asked.
 func (l *Link) keepEntries(inv *Invocation) error {
-	if l.Linker.Flavor != linker.LLD || !l.Line.Enabled("gc-sections") {
+	if !l.Line.Enabled("gc-sections") {
+		return nil
+	}
+	if l.Linker.Flavor != linker.LLD {
+		if l.Line.HasKeyword("start-stop-gc", "nostart-stop-gc") {
+			inv.appendArgs("the linker would collect the entries", "-z", "nostart-stop-gc")
+		}
 		return nil
 	}
 	path, err := l.tempFile("keep-entries.ld")

@@ -11,7 +11,12 @@ import (
 
 // cpuImageArgs make what the runtime loads with dlopen. With -Bsymbolic, device
 // code keeps to its own functions and variables, which the program has too.
-func cpuImageArgs() []string { return []string{"-shared", "-Bsymbolic", "--no-undefined"} }
+func (l *link) cpuImageArgs() []string {
+	if l.Host != nil && l.Host.Open {
+		return []string{"-shared", "-Bsymbolic"}
+	}
+	return []string{"-shared", "-Bsymbolic", "--no-undefined"}
+}
 
 // planCPU runs a linker directly. For the host's own machine that is the host
 // linker, so that -fuse-ld and --sysroot hold, and no compiler is needed.
@@ -46,7 +51,7 @@ func (l *link) nativeCommand(ctx context.Context) (*plans.Command, error) {
 	inputs := paths(l.Inputs)
 	command := &plans.Command{
 		Path: l.Host.Linker,
-		Args: slices.Concat(l.Host.Args, cpuImageArgs(), []string{"--eh-frame-hdr", "-o", l.output}, lto,
+		Args: slices.Concat(l.Host.Args, l.cpuImageArgs(), []string{"--eh-frame-hdr", "-o", l.output}, lto,
 			l.Host.Before, inputs, own, []string{"--as-needed"}, l.Host.After),
 		Files: l.files(slices.Concat(lto, own), inputs, l.output),
 	}
@@ -63,7 +68,7 @@ func (l *link) crossCommand(ctx context.Context) (_ *plans.Command, err error) {
 	if l.clang, err = l.Options.Clang(); err != nil {
 		return nil, err
 	}
-	line := slices.Concat([]string{"-shared"}, viaClang("-Xlinker", cpuImageArgs()[1:]...), l.linkArgs())
+	line := slices.Concat([]string{"-shared"}, viaClang("-Xlinker", l.cpuImageArgs()[1:]...), l.linkArgs())
 	if hasBitcode(l.Inputs) {
 		line = append(line, "-flto")
 	}

@@ -51,4 +51,6 @@ type Host struct {
 	Before, After []string
 	// Reads are the files that Before and After stand for.
 	Reads []string
+	// Open says that the image may leave symbols to the dynamic loader.
+	Open bool
 }

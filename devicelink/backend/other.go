@@ -29,7 +29,7 @@ func (l *link) planOther(ctx context.Context) ([]*plans.Action, error) {
 
 // sharedLibraryArgs make the image of a processor: a shared library that binds to itself.
 func (l *link) sharedLibraryArgs() []string {
-	args := append(viaClang("-Xlinker", cpuImageArgs()[1:]...), "-shared")
+	args := append(viaClang("-Xlinker", l.cpuImageArgs()[1:]...), "-shared")
 	if l.Host != nil && l.Host.IsLLD { // it links for every machine
 		args = append(args, "-fuse-ld=lld", "--ld-path="+l.Host.Linker)
 	}

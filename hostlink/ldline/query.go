@@ -94,6 +94,24 @@ func (l *Line) AllowsDuplicates() bool {
 	return l.Enabled("allow-multiple-definition") || slices.Contains(l.Values("z"), "muldefs")
 }
 
+// AllowsUndefined reports whether an option lets the objects' references go unresolved.
+func (l *Line) AllowsUndefined() bool {
+	if last := l.Last("warn-unresolved-symbols", "error-unresolved-symbols"); last != nil && last.Name == "warn-unresolved-symbols" {
+		return true
+	}
+	return slices.Contains([]string{"ignore-all", "ignore-in-object-files"}, l.Value("unresolved-symbols")) || l.HasKeyword("undefs", "defs")
+}
+
+// HasKeyword reports whether -z keyword is given and no -z opposite follows it.
+func (l *Line) HasKeyword(keyword, opposite string) bool {
+	for _, value := range slices.Backward(l.Values("z")) {
+		if value == keyword || value == opposite {
+			return value == keyword
+		}
+	}
+	return false
+}
+
 // Match reports whether a name fits a pattern on the line, in which, unlike in
 // a shell, a star matches slashes too.
 func Match(pattern, name string) bool {

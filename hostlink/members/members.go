@@ -14,7 +14,6 @@ import (
 	"fatlink/hostlink/ldline"
 	"fatlink/hostlink/linker"
 	"fatlink/hostlink/resolve"
-	"fatlink/internal/ldscript"
 	"fatlink/internal/linkset"
 )
 
@@ -73,17 +72,9 @@ func (l *Link) run(ctx context.Context, choices *[]Choice) (*linkset.Set, error)
 	return &linkset.Set{
 		Inputs: m.inputs, Taken: m.taken, Owner: m.owner, Offers: m.offersOf,
 		LooksBack: l.Linker.Rules.Extraction != linker.Sequential,
-		Wraps:     l.Line.Values("wrap"), Aliases: l.aliases(), AllowsDuplicates: l.Line.AllowsDuplicates(),
+		Wraps:     l.Line.Values("wrap"), Aliases: l.Resolved.Aliases,
+		AllowsDuplicates: l.Line.AllowsDuplicates(), AllowsUndefined: l.Line.AllowsUndefined(),
 	}, nil
-}
-
-func (l *Link) aliases() []linkset.Alias {
-	var aliases []linkset.Alias
-	for _, text := range l.Line.Values("defsym") {
-		assignment := ldscript.ParseAssignment(text)
-		aliases = append(aliases, linkset.Alias{Text: text, Symbol: assignment.Defines[0], Needs: assignment.Needs})
-	}
-	return aliases
 }
 
 // forced are the symbols that are undefined from the start, each with who wants it.

@@ -29,6 +29,8 @@ type Result struct {
 	Sysroot string
 	// ScriptEntry is the entry symbol that a script sets.
 	ScriptEntry string
+	// Aliases are those of --defsym and of scripts, in order.
+	Aliases []linkset.Alias
 
 	// Supplied are the libraries that the linker would not find, and fatlink did.
 	Supplied []Supplied
@@ -85,8 +87,16 @@ func Inputs(ctx context.Context, ld *linker.Linker, line *ldline.Line, store fac
 	}
 	r.Machine = r.findMachine()
 	r.Sysroot = line.Value("sysroot")
-	for _, dir := range line.Values("library-path") {
-		r.dirs = append(r.dirs, r.expandSysroot(dir))
+	for _, item := range line.Items {
+		switch item.Name {
+		case "library-path":
+			r.dirs = append(r.dirs, r.expandSysroot(item.Value))
+		case "script":
+			r.previewMainScript(item.Value)
+		}
+	}
+	if line.Has("default-script") && !line.Has("script") {
+		r.previewMainScript(line.Value("default-script"))
 	}
 	r.static = r.startsStatic()
 	for _, item := range line.Items {
@@ -142,11 +152,16 @@ func (r *resolver) apply(item ldline.Item) {
 		r.addArgument(item.Value)
 	case "library":
 		r.addLibrary(item.Value, true)
-	case "script", "default-script":
-		r.addMainScript(item.Value)
+	case "script":
+		r.addScript(r.findScript(item.Value))
+	case "default-script":
+		if !r.line.Has("script") {
+			r.addScript(r.findScript(item.Value))
+		}
 	case "defsym":
 		assignment := ldscript.ParseAssignment(item.Value)
 		r.add(linkset.Input{Names: &linkset.Names{Source: "--defsym", Needs: assignment.Needs, Defines: assignment.Defines}})
+		r.Aliases = append(r.Aliases, linkset.Alias{Text: item.Value, Symbol: assignment.Defines[0], Needs: assignment.Needs})
 	case "just-symbols", "R":
 		r.addJustSymbols(item)
 	case "start-group":

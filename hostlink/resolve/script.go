@@ -48,20 +48,34 @@ func parseScript(f *file) ([]ldscript.Command, error) {
 	return ldscript.Parse(string(text))
 }
 
-// addMainScript handles -T, whose file is also looked for in the -L directories.
-func (r *resolver) addMainScript(path string) {
-	f := r.firstOf(r.files.existing(path), r.searchIn(r.dirs, []string{path}))
-	if f == nil || !f.isScript() {
+// findScript looks for the file of -T or INCLUDE, also in the -L directories.
+func (r *resolver) findScript(path string) *file {
+	if f := r.firstOf(r.files.existing(path), r.searchIn(r.dirs, []string{path})); f != nil && f.isScript() {
+		return f
+	}
+	return nil
+}
+
+// previewMainScript follows GNU ld and gold, which read a -T script with the
+// options: its directories count for every -l, at its place among the -L.
+func (r *resolver) previewMainScript(path string) {
+	f := r.findScript(path)
+	if f == nil || r.ld.Rules.Extraction != linker.Sequential {
 		return
 	}
 	if text, _ := f.data.Bytes(); !bytes.Contains(text, []byte("INSERT")) {
 		r.replacedScript = true
 	}
-	r.addScript(f)
+	commands, _ := parseScript(f) // reported when the script is obeyed
+	for _, command := range commands {
+		if command.Verb == ldscript.SearchDir && !r.line.Has("nostdlib") {
+			r.dirs = append(r.dirs, r.expandSysroot(command.Name))
+		}
+	}
 }
 
 func (r *resolver) addScript(f *file) {
-	if r.fatal != nil {
+	if f == nil || r.fatal != nil {
 		return
 	}
 	if r.fatal = r.scripts.push(f); r.fatal != nil {
@@ -95,13 +109,15 @@ func (r *resolver) obey(command ldscript.Command, script string) {
 			r.dirs = append(r.dirs, r.expandSysroot(command.Name))
 		}
 	case ldscript.Include:
-		if f := r.firstOf(r.files.existing(command.Name), r.searchIn(r.dirs, []string{command.Name})); f != nil {
-			r.addScript(f)
-		}
+		r.addScript(r.findScript(command.Name))
 	case ldscript.Entry:
 		r.ScriptEntry = command.Name
 	case ldscript.Symbols:
 		r.add(linkset.Input{Names: &linkset.Names{Source: script, Needs: command.Needs, Defines: command.Defines}})
+	case ldscript.Alias:
+		r.Aliases = append(r.Aliases, linkset.Alias{
+			Text: command.Name + "=" + command.Needs[0], Symbol: command.Name, Needs: command.Needs, Provided: command.Provided,
+		})
 	case ldscript.OutputFormat:
 	}
 }

@@ -8,6 +8,7 @@ package ldscript
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -26,6 +27,7 @@ const (
 	Entry                    // Name
 	OutputFormat             // Name
 	Symbols                  // Needs and Defines, from EXTERN or an assignment
+	Alias                    // Name is another name for Needs[0], wherever the assignment stands
 )
 
 // File is an input that a script names: a path, or -lx.
@@ -41,6 +43,8 @@ type Command struct {
 	Files   []File
 	Needs   []string
 	Defines []string
+	// Provided marks an Alias that holds only if nothing else defines Name.
+	Provided bool
 }
 
 // Parse reads a script's commands, in order.
@@ -68,6 +72,7 @@ func (p *parser) statement() {
 	if p.accept(";") {
 		return
 	}
+	p.noteAlias()
 	switch word := p.identifier(); word {
 	case "INPUT", "STARTUP":
 		p.add(Command{Verb: Input, Files: p.files()})
@@ -100,12 +105,31 @@ func (p *parser) other(word string) {
 	case p.accept("("):
 		p.skipTo('(', ')')
 	case p.accept("{"):
-		p.skipTo('{', '}')
+		p.walkTo('{', '}', p.noteAlias)
 	case p.acceptAssignment():
 		p.add(Command{Verb: Symbols, Defines: []string{word}, Needs: p.expression()})
 	default:
 		p.fail(fmt.Sprintf("a bracket or = after %.40q", word))
 	}
+}
+
+// noteAlias adds an Alias if "a = b;" or "PROVIDE(a = b)" is next. It consumes nothing.
+func (p *parser) noteAlias() {
+	ahead, end := p.lexer, ";"
+	name, wrapper := ahead.identifier(), ""
+	if slices.Contains([]string{"PROVIDE", "PROVIDE_HIDDEN", "HIDDEN"}, name) && ahead.accept("(") {
+		name, wrapper, end = ahead.identifier(), name, ")"
+	}
+	if !isSymbol(name) || !ahead.accept("=") {
+		return
+	}
+	if target := ahead.identifier(); isSymbol(target) && ahead.accept(end) {
+		p.add(Command{Verb: Alias, Name: name, Needs: []string{target}, Provided: strings.HasPrefix(wrapper, "PROVIDE")})
+	}
+}
+
+func isSymbol(word string) bool {
+	return word != "" && word != "." && word != "SIZEOF_HEADERS" && (word[0] < '0' || word[0] > '9')
 }
 
 func (p *parser) add(command Command) { p.commands = append(p.commands, command) }
@@ -157,7 +181,7 @@ func (p *parser) expression() []string {
 			if takesName(word) {
 				p.skipTo('(', ')')
 			}
-		case word != "." && word != "SIZEOF_HEADERS" && (word[0] < '0' || word[0] > '9'):
+		case isSymbol(word):
 			symbols = append(symbols, word)
 		}
 	}

@@ -14,7 +14,7 @@ SEARCH_DIR("=/opt"); EXTERN(a, b c) ENTRY(begin)
 INCLUDE more.ld
 alias = ALIGN(8) + real - SIZEOF(.text) + (DEFINED(x) ? 0x10 : other);
 PROVIDE(unused = 1);
-SECTIONS { .text : { */*.o(.text) KEEP(*("}")) } /* } */ } INSERT AFTER .data;
+SECTIONS { .text : { */*.o(.text) KEEP(*("}")) PROVIDE(old = new); top = .; } /* } */ } INSERT AFTER .data;
 INPUT(last.o)`
 
 func TestParse(t *testing.T) {
@@ -26,6 +26,7 @@ func TestParse(t *testing.T) {
 		{Verb: Entry, Name: "begin"},
 		{Verb: Include, Name: "more.ld"},
 		{Verb: Symbols, Defines: []string{"alias"}, Needs: []string{"real", "other"}},
+		{Verb: Alias, Name: "old", Needs: []string{"new"}, Provided: true},
 		{Verb: Input, Files: []File{{Name: "last.o"}}},
 	}
 	for _, text := range []string{sample, strings.ReplaceAll(sample, "\n", "\r\n"), "\ufeff" + sample} {

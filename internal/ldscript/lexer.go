@@ -93,8 +93,14 @@ func (l *lexer) fileName() string {
 }
 
 // skipTo passes all up to the bracket that matches one just read.
-func (l *lexer) skipTo(opener, closer byte) {
+func (l *lexer) skipTo(opener, closer byte) { l.walkTo(opener, closer, func() {}) }
+
+// walkTo is skipTo with a call wherever a statement may start.
+func (l *lexer) walkTo(opener, closer byte, atStatement func()) {
 	for depth := 1; depth > 0; {
+		if strings.IndexByte("{};)", l.text[l.at-1]) >= 0 {
+			atStatement()
+		}
 		if !l.skipSpace() {
 			l.fail(string(closer))
 			return

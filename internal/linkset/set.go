@@ -59,11 +59,13 @@ type Set struct {
 	// LooksBack says that the linker serves a reference from an earlier archive.
 	LooksBack bool
 
-	// Wraps are the symbols of --wrap, and Aliases those of --defsym.
+	// Wraps are the symbols of --wrap.
 	Wraps   []string
 	Aliases []Alias
 	// AllowsDuplicates is --allow-multiple-definition.
 	AllowsDuplicates bool
+	// AllowsUndefined says that an option lets the objects' references go unresolved.
+	AllowsUndefined bool
 }
 
 // Offer is a definition that an archive member or a shared library holds out.
@@ -72,11 +74,13 @@ type Offer struct {
 	Offset   int64 // of the member, if the Input is an archive
 }
 
-// Alias is one --defsym.
+// Alias is one --defsym, or a script's assignment of one symbol to another.
 type Alias struct {
 	Text   string // as written: name=expression
 	Symbol string
 	Needs  []string
+	// Provided says that it yields to any other definition.
+	Provided bool
 }
 
 // Fat lists the taken objects that carry device code.

@@ -1,0 +1,57 @@
+package devicelink
+
+import (
+	"cmp"
+	"debug/elf"
+	"slices"
+	"strings"
+
+	"fatlink/internal/diag"
+	"fatlink/internal/elfobj"
+	"fatlink/internal/linkset"
+)
+
+// isSanitizers reports whether a symbol belongs to the interface of a sanitizer's
+// runtime. A process can have only one of those, so the device gets no copy: the
+// program exports the interface, as it does for any instrumented shared library.
+func isSanitizers(name string, owner linkset.Owner) bool {
+	rest, reserved := strings.CutPrefix(name, "__")
+	family, _, _ := strings.Cut(rest, "_")
+	families := []string{"asan", "dfsan", "hwasan", "lsan", "memprof", "msan", "nsan", "rtsan", "sancov", "sanitizer", "tsan", "tysan", "ubsan"}
+	if !reserved || !slices.Contains(families, family) {
+		return false
+	}
+	if owner.Object == nil { // a shared library or a partial link leaves it to the program
+		return true
+	}
+	definition := owner.Object.Definition(name)
+	return owner.Object.Whole && definition != nil && !definition.Hidden
+}
+
+// leaveIfHostDoes reports whether a reference may stay undefined in a CPU image,
+// because the line allows that and the host has no definition either.
+func (c *closure) leaveIfHostDoes(ref reference) bool {
+	leave := c.native && c.set.AllowsUndefined && c.set.Owner(ref.name).Object == nil
+	c.open = c.open || leave
+	return leave
+}
+
+// checkOpenImage does what --no-undefined does for any other image. A symbol that
+// the linker found in a library of its own has that definition's type.
+func (c *closure) checkOpenImage(image *elfobj.File) error {
+	symbols, err := image.GlobalSymbols(elf.SHT_DYNSYM)
+	if err != nil {
+		return err
+	}
+	missing := make(map[string]reference, len(c.unresolved))
+	for _, ref := range c.unresolved {
+		missing[cmp.Or(c.renamed[ref.name], ref.name)] = ref
+	}
+	for _, s := range symbols {
+		if ref, found := missing[s.Name]; found && s.Undefined() && s.Type() == elf.STT_NOTYPE {
+			return diag.Errorf(ref.from.object.Name(), "undefined symbol %s in its code for %s", s.Name, c.target).
+				WithFix("compile the definition for the device too, or add the library that has it")
+		}
+	}
+	return nil
+}
