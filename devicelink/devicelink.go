@@ -150,6 +150,9 @@ func (req *Request) planTarget(ctx context.Context, c *closure, all []registrant
 	if err != nil {
 		return nil, err
 	}
+	if err := c.dropUnusedCode(dir, registrants); err != nil {
+		return nil, err
+	}
 	options := *req.Options
 	options.LinkerArgs = slices.Clone(options.LinkerArgs)
 	for _, option := range c.options {

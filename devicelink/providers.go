@@ -48,10 +48,11 @@ func (c *closure) fromOwner(ref reference, owner linkset.Owner, offers []linkset
 	if ref.weak {
 		return false, nil
 	}
-	// Any member that would do now is one that the host passed over.
+	// Any member that would do now is one that the host passed over, unless a
+	// finished partial link took it earlier.
 	before := len(c.pieces)
 	found, err := c.fromOffers(ref, offers)
-	if !found || err != nil || owner.Weak {
+	if !found || err != nil || owner.Weak || owner.Object.Finished() {
 		return found, err
 	}
 	return false, diag.Errorf(owner.Object.Name(), "defines %s for the host but not for %s, where %s needs it; %s has it, but then host and device would run different code",
@@ -106,7 +107,7 @@ func (c *closure) offer(ref reference, object *linkset.Object, position int) (bo
 		return false, nil
 	}
 	pieces, err := c.piecesOf(object, position, nil)
-	if err == nil && c.native && object.Archive != nil && !object.Fat() {
+	if err == nil && c.native && object.Archive != nil && !object.Fat() && !object.Finished() {
 		pieces, err = c.hostCopy(object, position)
 	}
 	if images, _ := object.Images(); len(pieces) == 0 && slices.ContainsFunc(images, func(image bundler.Image) bool { return compatibleWith(c.target)(image.Target) }) {

@@ -3,12 +3,16 @@ package devicelink
 import (
 	"cmp"
 	"debug/elf"
+	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"fatlink/internal/diag"
 	"fatlink/internal/elfobj"
 	"fatlink/internal/linkset"
+	"fatlink/internal/scratch"
+	"fatlink/internal/span"
 )
 
 // isSanitizers reports whether a symbol belongs to the interface of a sanitizer's
@@ -34,6 +38,25 @@ func (c *closure) leaveIfHostDoes(ref reference) bool {
 	leave := c.native && c.set.AllowsUndefined && c.set.Owner(ref.name).Object == nil
 	c.open = c.open || leave
 	return leave
+}
+
+// dropUnusedCode follows a host link that relies on --gc-sections to be rid of
+// code with undefined symbols. A CPU image exports all of its functions, so none
+// is unused until a version script hides what the runtime does not look up.
+func (c *closure) dropUnusedCode(dir string, registrants []registrant) error {
+	hostLacks := func(ref reference) bool { return c.set.Owner(ref.name).Object == nil }
+	if !c.native || !c.set.CollectsSections || !slices.ContainsFunc(c.unresolved, hostLacks) {
+		return nil
+	}
+	script := []byte("{ global: __omp_*;\n")
+	for _, r := range registrants {
+		for _, name := range r.required {
+			script = fmt.Appendf(script, "\"%s\";\n", name)
+		}
+	}
+	path := filepath.Join(dir, "exports")
+	c.options = append(c.options, "--gc-sections", "--version-script="+path)
+	return scratch.Copy(path, span.Of(append(script, "local: *; };\n"...)))
 }
 
 // checkOpenImage does what --no-undefined does for any other image. A symbol that

@@ -11,8 +11,8 @@ import (
 	"fatlink/hostlink/attributes"
 	"fatlink/hostlink/bounds"
 	"fatlink/hostlink/ldline"
-	"fatlink/hostlink/resolve"
 	"fatlink/internal/elfobj"
+	"fatlink/internal/linkset"
 	"fatlink/internal/span"
 )
 
@@ -64,7 +64,7 @@ func (s *skimmer) skim(path string) (attributes.Marks, bool) {
 	}
 	file, err := elfobj.Parse(contents)
 	if err != nil || file.Type != elf.ET_REL || file.Machine != elf.EM_AARCH64 ||
-		bundler.HasImages(file) || file.SectionOfType(resolve.DependentLibraries) != nil {
+		bundler.HasImages(file) || file.SectionOfType(linkset.DependentLibraries) != nil {
 		return attributes.Marks{}, false
 	}
 	if code, err := bounds.CodeOf(file); err != nil || code != 0 {

@@ -48,6 +48,9 @@ func (l *link) nativeCommand(ctx context.Context) (*plans.Command, error) {
 	if len(own) > 0 {
 		own = slices.Concat(l.Host.Search, own)
 	}
+	if l.Host.IsLLD { // the closure has chosen the libraries
+		own = append(own, "--no-dependent-libraries")
+	}
 	inputs := paths(l.Inputs)
 	command := &plans.Command{
 		Path: l.Host.Linker,

@@ -66,6 +66,9 @@ func (l *Link) run(ctx context.Context, choices *[]Choice) (*linkset.Set, error)
 	if m.err != nil {
 		return nil, m.err
 	}
+	if l.Resolved.AddDependentLibraries(linkset.Objects(m.taken)) {
+		return l.run(ctx, choices)
+	}
 	if l.Linker.Rules.Extraction == linker.Ranked {
 		slices.SortStableFunc(m.taken, m.byPosition)
 	}
@@ -73,7 +76,7 @@ func (l *Link) run(ctx context.Context, choices *[]Choice) (*linkset.Set, error)
 		Inputs: m.inputs, Taken: m.taken, Owner: m.owner, Offers: m.offersOf,
 		LooksBack: l.Linker.Rules.Extraction != linker.Sequential,
 		Wraps:     l.Line.Values("wrap"), Aliases: l.Resolved.Aliases,
-		AllowsDuplicates: l.Line.AllowsDuplicates(), AllowsUndefined: l.Line.AllowsUndefined(),
+		AllowsDuplicates: l.Line.AllowsDuplicates(), AllowsUndefined: l.Line.AllowsUndefined(), CollectsSections: l.Line.Enabled("gc-sections"),
 	}, nil
 }
 

@@ -68,7 +68,8 @@ func (p *PartialLink) command() *plans.Command {
 	}
 	args = append(args, p.Line.Args("plugin", "plugin-opt", "undefined-glob", "fortran-common", "no-fortran-common")...)
 	if p.Linker.Flavor == linker.LLD {
-		args = append(args, "--lto-O0") // only the symbols matter
+		// Only the symbols matter, and the libraries that objects ask for are among the inputs.
+		args = append(args, "--lto-O0", "--no-dependent-libraries")
 	}
 	for _, name := range p.Line.Values("wrap") {
 		args = append(args, "--wrap="+name)
@@ -148,15 +149,17 @@ func (p *PartialLink) link(ctx context.Context, job *plans.Job) error {
 	return nil
 }
 
-// answer links again for as long as a stand-in may have hidden a member.
+// answer links again for as long as a stand-in may have hidden a member, or a
+// member has asked for a further library.
 func (p *PartialLink) answer(ctx context.Context, job *plans.Job) (*linkset.Set, error) {
 	for !p.crashed {
 		choices, err := p.split(ctx)
 		if err != nil {
 			return nil, err
 		}
+		linked := len(p.Resolved.Inputs)
 		set, err := p.Adopt(ctx, choices)
-		if err != nil || !p.withholdHidden(set) {
+		if err != nil || !p.withholdHidden(set) && len(set.Inputs) == linked {
 			return set, err
 		}
 		if err := p.link(ctx, job); err != nil {

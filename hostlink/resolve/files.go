@@ -5,7 +5,6 @@ import (
 	"debug/elf"
 	"os"
 	"slices"
-	"strings"
 
 	"fatlink/bundler"
 	"fatlink/internal/ar"
@@ -137,9 +136,9 @@ func (fs *files) classify(f *file) error {
 	return err
 }
 
-func (fs *files) unchanged() error {
+func (fs *files) unchanged(output string) error {
 	for _, f := range fs.ordered {
-		if err := f.data.Unchanged(); err != nil {
+		if err := f.data.Unchanged(); err != nil && canonical(f.path) != canonical(output) {
 			return err
 		}
 	}
@@ -150,8 +149,4 @@ func (fs *files) close() {
 	for _, f := range fs.ordered {
 		f.data.Close()
 	}
-}
-
-func splitNUL(text []byte) []string {
-	return strings.FieldsFunc(string(text), func(r rune) bool { return r == 0 })
 }

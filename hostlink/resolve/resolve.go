@@ -67,6 +67,7 @@ type resolver struct {
 	lazy       []*linkset.Object // since --start-lib
 	inLib      bool
 	searched   map[string]bool
+	dependent  map[string]bool // the libraries that objects have asked for
 	scripts    scriptStack
 	remaps     []remap
 	fatal      error
@@ -76,7 +77,7 @@ type resolver struct {
 func Inputs(ctx context.Context, ld *linker.Linker, line *ldline.Line, store facts.Store) (*Result, error) {
 	r := &resolver{
 		ctx: ctx, ld: ld, line: line, Result: &Result{},
-		files: newFiles(ld.Rules.ReadsMembers, store), searched: map[string]bool{},
+		files: newFiles(ld.Rules.ReadsMembers, store), searched: map[string]bool{}, dependent: map[string]bool{},
 	}
 	r.resolver = r
 	if line.IsQuery() { // the linker will open nothing
@@ -111,7 +112,13 @@ func Inputs(ctx context.Context, ld *linker.Linker, line *ldline.Line, store fac
 		}
 	}
 	r.endLib()
-	r.addDependentLibraries()
+	var plain []*linkset.Object
+	for _, input := range r.Inputs {
+		if input.Object != nil {
+			plain = append(plain, input.Object)
+		}
+	}
+	r.AddDependentLibraries(plain)
 	for _, input := range r.Inputs { // a link may have nothing but archives, and no -m
 		if archive := input.Archive; r.Machine.Machine == elf.EM_NONE && archive != nil && archive.File != nil && !archive.File.Empty() {
 			r.Machine = machineOfFirstMember(archive)
@@ -287,26 +294,25 @@ func (r *resolver) findMachine() elfobj.Header {
 	return machineNamed(r.line.Value("m"))
 }
 
-// DependentLibraries is the type of the section in which an object names libraries.
-const DependentLibraries elf.SectionType = 0x6fff4c04
-
-// addDependentLibraries follows "#pragma comment(lib)", which only lld reads.
-// What members ask for in this way is found by the check after the link.
-func (r *resolver) addDependentLibraries() {
+// AddDependentLibraries follows the objects' "#pragma comment(lib)", which only lld
+// reads. It reports whether that added any input.
+func (res *Result) AddDependentLibraries(objects []*linkset.Object) bool {
+	r, before := res.resolver, len(res.Inputs)
 	if r.ld.Flavor != linker.LLD || r.line.Has("relocatable", "no-dependent-libraries") {
-		return
+		return false
 	}
-	for _, input := range slices.Clone(r.Inputs) {
-		if input.Object == nil || input.Object.ELF == nil {
-			continue
-		}
-		names, _ := input.Object.ELF.Bytes(input.Object.ELF.SectionOfType(DependentLibraries))
-		for _, name := range splitNUL(names) {
+	for _, object := range objects {
+		for _, name := range object.Libraries() {
+			if r.dependent[name] {
+				continue
+			}
+			r.dependent[name] = true
 			if f := r.firstOf(r.search(name), r.search(":"+name), r.files.existing(name)); f != nil {
 				r.addFile(f, false)
 			}
 		}
 	}
+	return len(res.Inputs) > before
 }
 
 // Archive returns the static library at path, which the linker has used. One
@@ -322,8 +328,9 @@ func (res *Result) Archive(path string) *linkset.Archive {
 	return f.archive
 }
 
-// Unchanged fails if any input is no longer the file that was read.
-func (res *Result) Unchanged() error { return res.resolver.files.unchanged() }
+// Unchanged fails if any input is no longer the file that was read. The output may
+// have replaced one, as in "ld -r all.o more.o -o all.o".
+func (res *Result) Unchanged() error { return res.resolver.files.unchanged(res.resolver.line.Output()) }
 
 // SystemDirs are where the target's distribution keeps its libraries.
 func (res *Result) SystemDirs() []string { return res.resolver.systemDirs() }

@@ -3,6 +3,7 @@ package linkset
 import (
 	"debug/elf"
 	"slices"
+	"strings"
 	"sync"
 
 	"fatlink/bundler"
@@ -28,6 +29,7 @@ type Object struct {
 
 	symbols func() ([]symtab.Symbol, error)
 	images  func() ([]bundler.Image, error)
+	table   func() (*bitcode.SymbolTable, error) // nil unless Bitcode
 }
 
 // ReadObject reads an object's section headers. Data that is neither ELF nor
@@ -50,12 +52,10 @@ func ReadObject(data span.Span) (*Object, error) {
 			return nil, err
 		}
 	}
-	o.symbols = sync.OnceValues(func() ([]symtab.Symbol, error) {
-		if o.ELF != nil {
-			return symtab.FromELF(o.ELF, elf.SHT_SYMTAB)
-		}
-		return symtab.Read(data)
-	})
+	if o.Bitcode {
+		o.table = sync.OnceValues(func() (*bitcode.SymbolTable, error) { return bitcode.ReadSymbolTable(data) })
+	}
+	o.symbols = sync.OnceValues(o.readSymbols)
 	o.images = sync.OnceValues(func() ([]bundler.Image, error) {
 		if o.ELF != nil {
 			return bundler.ImagesOfELF(o.ELF)
@@ -63,6 +63,20 @@ func ReadObject(data span.Span) (*Object, error) {
 		return bundler.Images(data)
 	})
 	return o, nil
+}
+
+func (o *Object) readSymbols() ([]symtab.Symbol, error) {
+	switch {
+	case o.ELF != nil:
+		return symtab.FromELF(o.ELF, elf.SHT_SYMTAB)
+	case o.Bitcode:
+		table, err := o.table()
+		if err != nil {
+			return nil, err
+		}
+		return symtab.FromBitcode(table), nil
+	}
+	return nil, nil
 }
 
 func readBundle(data span.Span) (*Object, error) {
@@ -106,6 +120,30 @@ func (o *Object) Fat() bool {
 	}
 	images, err := o.Images()
 	return len(images) > 0 || err != nil
+}
+
+// Finished reports whether the object comes from a partial link that linked its
+// OpenMP device code for good. It registers that code itself.
+func (o *Object) Finished() bool {
+	return o.ELF != nil && o.ELF.Section(bundler.OffloadSectionName+".relocatable") != nil
+}
+
+// DependentLibraries is the type of the section in which an object names libraries.
+const DependentLibraries elf.SectionType = 0x6fff4c04
+
+// Libraries are those that the object asks for with "#pragma comment(lib)".
+// Damage is for the linker, or for Symbols, to report.
+func (o *Object) Libraries() []string {
+	switch {
+	case o.ELF != nil:
+		names, _ := o.ELF.Bytes(o.ELF.SectionOfType(DependentLibraries))
+		return strings.FieldsFunc(string(names), func(r rune) bool { return r == 0 })
+	case o.Bitcode:
+		if table, err := o.table(); err == nil {
+			return table.DependentLibraries
+		}
+	}
+	return nil
 }
 
 // Definition returns the host's half's definition of a symbol, or nil.

@@ -66,6 +66,8 @@ type Set struct {
 	AllowsDuplicates bool
 	// AllowsUndefined says that an option lets the objects' references go unresolved.
 	AllowsUndefined bool
+	// CollectsSections is --gc-sections.
+	CollectsSections bool
 }
 
 // Offer is a definition that an archive member or a shared library holds out.
