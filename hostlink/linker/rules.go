@@ -26,6 +26,8 @@ type Rules struct {
 	ObjectsOutrankMembers bool
 	// ReadsMembers: the archive's index is ignored, so it may be missing or stale.
 	ReadsMembers bool
+	// IgnoresVersions: a shared library's reference to s@V pulls a member that defines s.
+	IgnoresVersions bool
 	// StartsSharedAtEntry: _start is looked for in a shared library too.
 	StartsSharedAtEntry bool
 
@@ -60,7 +62,8 @@ func rulesOf(flavor Flavor, major int) Rules {
 		}
 	case Mold:
 		return Rules{
-			Extraction: Ranked, ObjectsOutrankMembers: major < 2, ReadsMembers: true, StartsSharedAtEntry: true,
+			Extraction: Ranked, ObjectsOutrankMembers: major < 2, ReadsMembers: true,
+			IgnoresVersions: true, StartsSharedAtEntry: true,
 			SkipsForeign: true, DropsRepeatedLibrary: true, ExpandsEquals: true, ExpandsSysrootVariable: true,
 			LastModeIsGlobal: major < 2, ScriptLooksBesideItself: major >= 2, ScriptLooksInCwd: true,
 		}

@@ -34,7 +34,7 @@ func (z *lazy) run() {
 	}
 	// lld renames references only after it has resolved them under their own names.
 	for _, name := range z.Line.Values("wrap") {
-		if z.symbols[name] == nil {
+		if z.symbols[name] == nil && z.offersOf(name) == nil {
 			continue
 		}
 		z.need("__wrap_"+name, &symtab.Symbol{}, "--wrap")
@@ -60,7 +60,7 @@ func (z *lazy) visit(position int) {
 		}
 	case input.Shared != nil:
 		z.defineShared(position)
-		for reference := range references(z.libraries[position].dynamic) {
+		for reference := range references(z.libraries[position].needs) {
 			z.need(reference.Name, reference, input.Shared.Path)
 		}
 	case input.Names != nil:

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
-	"strings"
 
-	"fatlink/internal/ar"
 	"fatlink/internal/linkset"
 	"fatlink/internal/symtab"
 )
@@ -23,28 +21,16 @@ const (
 )
 
 type symbol struct {
+	name       string
 	state      state
 	weak       bool // the definition is
 	hidden     bool // a reference is, so that no shared library will do
 	referenced bool
+	lookedUp   bool   // in the shared libraries
 	referrer   string // the first to need it
 	object     *linkset.Taken
 	shared     *linkset.Shared
 	firstOffer int32 // in model.offers; 0 if there is none
-}
-
-// offer is a definition held out by an archive's index or a shared library.
-type offer struct {
-	position int32 // of the input
-	entry    int32 // in its index or symbol table
-	next     int32 // the symbol's next offer, in line order
-}
-
-// library is an archive's index, or a shared library's symbols, interned.
-type library struct {
-	index   []ar.IndexEntry
-	dynamic []symtab.Symbol
-	symbols []*symbol
 }
 
 type memberID struct {
@@ -59,6 +45,7 @@ type model struct {
 	*Link
 	inputs    []linkset.Input
 	libraries []*library // by position
+	shared    []*library // each once, in line order
 
 	symbols map[string]*symbol
 	spare   []symbol
@@ -76,93 +63,7 @@ func newModel(ctx context.Context, l *Link) (*model, error) {
 		ctx: ctx, Link: l, inputs: l.Resolved.Inputs,
 		loaded: map[*linkset.Object]bool{}, members: map[memberID]bool{},
 	}
-	total, err := m.readLibraries()
-	if err != nil {
-		return nil, err
-	}
-	m.symbols = make(map[string]*symbol, total)
-	m.offers = make([]offer, 1, total+1)
-	// Backwards, so that each symbol's list comes out in line order.
-	for position := len(m.inputs) - 1; position >= 0; position-- {
-		if lib := m.libraries[position]; lib != nil {
-			m.addOffers(position, lib)
-		}
-	}
-	return m, nil
-}
-
-// readLibraries reads each library once, and returns how many symbols they list.
-func (m *model) readLibraries() (total int, err error) {
-	m.libraries = make([]*library, len(m.inputs))
-	read := map[linkset.Input]*library{}
-	for position, input := range m.inputs {
-		if input.Archive == nil && input.Shared == nil {
-			continue
-		}
-		key := linkset.Input{Archive: input.Archive, Shared: input.Shared}
-		if read[key] == nil {
-			lib := &library{}
-			if input.Archive != nil {
-				lib.index, err = input.Archive.Index(m.ctx)
-			} else {
-				lib.dynamic, err = input.Shared.Symbols()
-			}
-			if err != nil {
-				return 0, err
-			}
-			read[key] = lib
-			total += len(lib.index) + len(lib.dynamic)
-		}
-		m.libraries[position] = read[key]
-	}
-	return total, nil
-}
-
-func (m *model) addOffers(position int, lib *library) {
-	if lib.symbols == nil {
-		lib.symbols = make([]*symbol, 0, len(lib.index)+len(lib.dynamic))
-		for _, entry := range lib.index {
-			lib.symbols = append(lib.symbols, m.symbol(plainName(entry.Symbol)))
-		}
-		for _, s := range lib.dynamic {
-			lib.symbols = append(lib.symbols, m.symbol(s.Name))
-		}
-	}
-	for entry := len(lib.symbols) - 1; entry >= 0; entry-- {
-		if lib.dynamic == nil || lib.dynamic[entry].State != symtab.Undefined {
-			s := lib.symbols[entry]
-			m.offers = append(m.offers, offer{position: int32(position), entry: int32(entry), next: s.firstOffer})
-			s.firstOffer = int32(len(m.offers) - 1)
-		}
-	}
-}
-
-// plainName is the name that a definition answers to: s@@V is the default s.
-func plainName(name string) string {
-	plain, _, _ := strings.Cut(name, "@@")
-	return plain
-}
-
-func (m *model) symbol(name string) *symbol {
-	s := m.symbols[name]
-	if s == nil {
-		if len(m.spare) == 0 {
-			m.spare = make([]symbol, 512)
-		}
-		s, m.spare = &m.spare[0], m.spare[1:]
-		m.symbols[name] = s
-	}
-	return s
-}
-
-func (m *model) offersFor(s *symbol) iter.Seq[offer] {
-	return func(yield func(offer) bool) {
-		for at := s.firstOffer; at != 0; at = m.offers[at].next {
-			if !yield(m.offers[at]) {
-				return
-			}
-		}
-	}
+	return m, m.readLibraries()
 }
 
 // member is the archive member behind an offer, and whether it may be loaded.
@@ -258,6 +159,7 @@ func (m *model) define(t *linkset.Taken, definition *symtab.Symbol) {
 
 // refer enters a reference, and reports whether it left the symbol undefined.
 func (m *model) refer(s *symbol, reference *symtab.Symbol, referrer string) bool {
+	m.lookUp(s)
 	s.referenced = true
 	if reference.Hidden {
 		if s.hidden = true; s.state == inShared {
@@ -272,12 +174,18 @@ func (m *model) refer(s *symbol, reference *symtab.Symbol, referrer string) bool
 	return s.state == undefined
 }
 
+// defineShared enters a shared library's definitions, those not yet asked for included.
 func (m *model) defineShared(position int) {
 	lib := m.libraries[position]
-	for i, s := range lib.symbols {
-		if lib.dynamic[i].State != symtab.Undefined && s.state < inShared && !s.hidden {
-			s.state, s.shared = inShared, m.inputs[position].Shared
-		}
+	lib.entered = true
+	for _, s := range lib.symbols {
+		s.defineIn(lib.shared)
+	}
+}
+
+func (s *symbol) defineIn(shared *linkset.Shared) {
+	if s.state < inShared && !s.hidden {
+		s.state, s.shared = inShared, shared
 	}
 }
 

@@ -36,12 +36,8 @@ func (m *model) owner(name string) linkset.Owner {
 }
 
 func (m *model) offersOf(name string) []linkset.Offer {
-	s := m.symbols[name]
-	if s == nil {
-		return nil
-	}
 	var offers []linkset.Offer
-	for o := range m.offersFor(s) {
+	for o := range m.offersFor(m.symbol(name)) {
 		id, _ := m.member(o)
 		offers = append(offers, linkset.Offer{Position: int(o.position), Offset: id.offset})
 	}

@@ -129,7 +129,7 @@ func (k *ranked) enliven(position int) {
 	}
 	k.live[shared] = true
 	k.defineShared(position)
-	for reference := range references(k.libraries[position].dynamic) {
+	for reference := range references(k.libraries[position].needs) {
 		k.need(reference.Name, reference, shared.Path)
 	}
 }
@@ -143,7 +143,7 @@ func (k *ranked) need(name string, reference *symtab.Symbol, referrer string) {
 
 // settle brings in the symbol's owner, if it is of a better class than limit.
 func (k *ranked) settle(s *symbol, limit int) {
-	if k.settled[s] || s.firstOffer == 0 {
+	if k.lookUp(s); k.settled[s] || s.firstOffer == 0 {
 		return
 	}
 	best, winner := rank{class: limit, position: -1}, offer{position: -1}
@@ -173,7 +173,7 @@ func (k *ranked) settle(s *symbol, limit int) {
 
 func (k *ranked) definitionBehind(o offer, s *symbol) *symtab.Symbol {
 	if k.inputs[o.position].Shared != nil && !s.hidden {
-		return &k.libraries[o.position].dynamic[o.entry]
+		return k.libraries[o.position].definitions[o.entry]
 	}
 	switch id, allowed := k.member(o); {
 	case !allowed:

@@ -3,6 +3,7 @@ package members
 import (
 	"cmp"
 	"container/heap"
+	"slices"
 
 	"fatlink/internal/linkset"
 	"fatlink/internal/symtab"
@@ -72,20 +73,14 @@ func (q *sequential) visit(position int) {
 	case input.Shared != nil && (!input.AsNeeded || !q.Linker.Rules.ForgetsUnneeded || q.isNeeded(position)):
 		q.entered[position] = true
 		q.defineShared(position)
-		for reference := range references(q.libraries[position].dynamic) {
+		for reference := range references(q.libraries[position].needs) {
 			q.need(q.wrap(reference.Name), reference, input.Shared.Path)
 		}
 	}
 }
 
 func (q *sequential) isNeeded(position int) bool {
-	lib := q.libraries[position]
-	for i, s := range lib.symbols {
-		if s.state == undefined && !s.hidden && lib.dynamic[i].State != symtab.Undefined {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(q.libraries[position].symbols, func(s *symbol) bool { return s.state == undefined && !s.hidden })
 }
 
 func (q *sequential) follow(t *linkset.Taken) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"fatlink/hostlink/linker"
 	"fatlink/internal/ar"
@@ -69,7 +68,7 @@ func (p *PartialLink) writeStandIns() error {
 }
 
 func (p *PartialLink) standInBytes(input linkset.Input, s standIn) ([]byte, error) {
-	symbols, threadLocal, err := symbolsOf(input)
+	symbols, threadLocal, err := p.symbolsOf(input)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +82,7 @@ func (p *PartialLink) standInBytes(input linkset.Input, s standIn) ([]byte, erro
 	var index []string
 	for _, symbol := range symbols {
 		isDefinition := symbol.State != symtab.Undefined
-		if strings.Contains(symbol.Name, "@") || isDefinition && (!s.defines || p.withheld[symbol.Name]) || !isDefinition && !s.refers {
+		if isDefinition && (!s.defines || p.withheld[symbol.Name]) || !isDefinition && !s.refers {
 			continue
 		}
 		// A weak definition keeps members out as a library's does, and yields to any object.
@@ -114,7 +113,7 @@ func encode(b *elfobj.Builder, inArchive bool, index []string) ([]byte, error) {
 	return archive.Bytes(), err
 }
 
-func symbolsOf(input linkset.Input) (symbols []symtab.Symbol, threadLocal map[string]bool, err error) {
+func (p *PartialLink) symbolsOf(input linkset.Input) (symbols []symtab.Symbol, threadLocal map[string]bool, err error) {
 	if names := input.Names; names != nil {
 		for _, name := range names.Defines {
 			symbols = append(symbols, symtab.Symbol{Name: name, State: symtab.Defined})
@@ -131,11 +130,13 @@ func symbolsOf(input linkset.Input) (symbols []symtab.Symbol, threadLocal map[st
 		return nil, nil, err
 	}
 	threadLocal = map[string]bool{}
+	listed := map[string]bool{} // a name stands once for each of its versions
 	for _, s := range dynamic {
-		if s.Type() == elf.STT_TLS {
-			threadLocal[s.Name] = true
+		threadLocal[s.Name] = s.Type() == elf.STT_TLS
+		if definition := input.Shared.Definition(s.Name); definition != nil && !listed[s.Name] {
+			listed[s.Name], symbols = true, append(symbols, *definition)
 		}
 	}
-	symbols, err = input.Shared.Symbols()
-	return symbols, threadLocal, err
+	needs, err := input.Shared.References(p.Linker.Rules.IgnoresVersions)
+	return append(symbols, needs...), threadLocal, err
 }

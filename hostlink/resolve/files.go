@@ -122,6 +122,7 @@ func (fs *files) classify(f *file) error {
 	if err != nil {
 		return err
 	}
+	f.data = data
 	head, err := data.Head(elfobj.HeaderSize)
 	switch {
 	case err != nil:

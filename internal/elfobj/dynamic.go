@@ -40,6 +40,9 @@ func (f *File) Dynamic() ([]DynamicEntry, error) {
 	return entries, nil
 }
 
+// hiddenVersion is the bit of a version index that marks name@V, as against name@@V.
+const hiddenVersion = 0x8000
+
 // SymbolVersion is the version of one dynamic symbol.
 type SymbolVersion struct {
 	Name   string // empty for an unversioned symbol
@@ -50,7 +53,6 @@ type SymbolVersion struct {
 // SymbolVersions returns the version of each dynamic symbol, by the symbol's
 // index, or nil if the file has no versions.
 func (f *File) SymbolVersions() ([]SymbolVersion, error) {
-	const hiddenBit = 0x8000
 	indexes, err := f.Bytes(f.SectionOfType(elf.SHT_GNU_VERSYM))
 	if err != nil || len(indexes) == 0 {
 		return nil, err
@@ -62,8 +64,8 @@ func (f *File) SymbolVersions() ([]SymbolVersion, error) {
 	versions := make([]SymbolVersion, len(indexes)/2)
 	for i := range versions {
 		index := f.Order.Uint16(indexes[2*i:])
-		versions[i] = SymbolVersion{Hidden: index&hiddenBit != 0, Local: index == 0}
-		if index &^= hiddenBit; index > 1 {
+		versions[i] = SymbolVersion{Hidden: index&hiddenVersion != 0, Local: index == 0}
+		if index &^= hiddenVersion; index > 1 {
 			versions[i].Name = names[index]
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"strings"
+	"unsafe"
 
 	"fatlink/internal/span"
 )
@@ -232,7 +233,7 @@ func (f *File) Bytes(s *Section) ([]byte, error) {
 	return contents.Bytes()
 }
 
-// stringTable is one allocation that all of a table's names share.
+// stringTable is the table as it was read. Its names are slices of it, and not copies.
 type stringTable string
 
 func (f *File) stringTable(index uint32) (stringTable, error) {
@@ -240,7 +241,7 @@ func (f *File) stringTable(index uint32) (stringTable, error) {
 		return "", f.Data.Damaged(int64(f.SectionTable.Offset), "string table %d does not exist", index)
 	}
 	raw, err := f.Bytes(&f.Sections[index])
-	return stringTable(raw), err
+	return stringTable(unsafe.String(unsafe.SliceData(raw), len(raw))), err //nolint:gosec // nobody changes a span's bytes
 }
 
 func (t stringTable) at(offset uint32) string {

@@ -59,6 +59,31 @@ func TestSymbolsAgreeWithDebugELF(t *testing.T) {
 	}
 }
 
+func TestLookupFindsEveryDefaultDefinition(t *testing.T) {
+	data := cLibrary(t)
+	file, err := elfobj.Parse(span.FromBytes("library", data))
+	symbols, wantErr := readWithDebugELF(data)
+	if err != nil || wantErr != nil {
+		t.Fatal(err, wantErr)
+	}
+	want := map[string]bool{"no such name": false}
+	for _, s := range symbols {
+		want[s.Name] = want[s.Name] || s.Section != elf.SHN_UNDEF && !s.VersionIndex.IsHidden()
+	}
+	for range 2 { // with the hash table, and then without
+		tables, err := file.Interface()
+		if err != nil {
+			t.Fatal(err)
+		}
+		for name, defined := range want {
+			if _, found := tables.Lookup(name); found != defined {
+				t.Errorf("Lookup(%q) = %v", name, found)
+			}
+		}
+		file.Section(".gnu.hash").Type = elf.SHT_NULL
+	}
+}
+
 // BenchmarkSymbols is why this package exists.
 func BenchmarkSymbols(b *testing.B) {
 	data := cLibrary(b)
@@ -104,6 +129,10 @@ func FuzzRead(f *testing.F) {
 		_, _ = file.Segments()
 		_, _ = file.Dynamic()
 		_, _ = file.SymbolVersions()
+		if tables, err := file.Interface(); err == nil {
+			tables.Lookup("f")
+			tables.References(true)
+		}
 		for _, table := range []elf.SectionType{elf.SHT_SYMTAB, elf.SHT_DYNSYM} {
 			symbols, _ := file.GlobalSymbols(table)
 			for _, s := range symbols {

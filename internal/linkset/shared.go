@@ -3,6 +3,7 @@ package linkset
 import (
 	"debug/elf"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"fatlink/internal/elfobj"
@@ -18,50 +19,41 @@ type Shared struct {
 	// soname is recorded by its file name and not by its path.
 	Searched bool
 
-	symbols func() ([]symtab.Symbol, error)
+	tables func() (*elfobj.Interface, error)
 }
 
 // NewShared wraps a parsed shared library.
 func NewShared(file *elfobj.File) *Shared {
-	s := &Shared{Path: file.Data.Name(), ELF: file}
-	s.symbols = sync.OnceValues(s.readSymbols)
-	return s
+	return &Shared{Path: file.Data.Name(), ELF: file, tables: sync.OnceValues(file.Interface)}
 }
 
-// Symbols are the definitions that an unversioned reference can use, and the
-// references. A reference to one version is named s@V.
-func (s *Shared) Symbols() ([]symtab.Symbol, error) { return s.symbols() }
+// Definition returns what a reference to name would get, or nil.
+// If the library cannot be read, References says so.
+func (s *Shared) Definition(name string) *symtab.Symbol {
+	tables, err := s.tables()
+	if err != nil {
+		return nil
+	}
+	plain, _, _ := strings.Cut(name, "@") // the library most likely has that version too
+	definition, found := tables.Lookup(plain)
+	if !found {
+		return nil
+	}
+	return &symtab.Symbol{Name: name, State: symtab.Defined, Weak: definition.Bind() == elf.STB_WEAK}
+}
 
-func (s *Shared) readSymbols() ([]symtab.Symbol, error) {
-	all, err := s.ELF.Symbols(elf.SHT_DYNSYM)
+// References are the symbols that the library needs. Those that it needs in one
+// version are listed only on request.
+func (s *Shared) References(versioned bool) ([]symtab.Symbol, error) {
+	tables, err := s.tables()
 	if err != nil {
 		return nil, err
 	}
-	versions, err := s.ELF.SymbolVersions()
-	if err != nil {
-		return nil, err
+	var references []symtab.Symbol
+	for _, reference := range tables.References(versioned) {
+		references = append(references, symtab.Symbol{Name: reference.Name, Weak: reference.Bind() == elf.STB_WEAK})
 	}
-	symbols := make([]symtab.Symbol, 0, len(all))
-	for i := range all {
-		var version elfobj.SymbolVersion
-		if i < len(versions) {
-			version = versions[i]
-		}
-		symbol := symtab.Symbol{Name: all[i].Name, State: symtab.Defined, Weak: all[i].Bind() == elf.STB_WEAK}
-		switch {
-		case all[i].Bind() == elf.STB_LOCAL:
-			continue
-		case all[i].Undefined():
-			symbol.State = symtab.Undefined
-		case version.Local:
-			continue
-		}
-		if version.Name != "" && (version.Hidden || symbol.State == symtab.Undefined) {
-			symbol.Name += "@" + version.Name
-		}
-		symbols = append(symbols, symbol)
-	}
-	return symbols, nil
+	return references, nil
 }
 
 // Spelling is the arguments with which another link records the library just as
