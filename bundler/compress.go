@@ -123,10 +123,12 @@ func (c *collector) Write(p []byte) (int, error) {
 }
 
 func zstdEncoder(level zstd.EncoderLevel, size int64) newEncoder {
-	// Half-size blocks follow the changes from code to tables more closely.
-	block := 64 << 10
-	if size > bombSize {
+	block := 128 << 10
+	switch {
+	case size > bombSize:
 		block = 32 << 10 // a block takes 4 bytes at least, so this stays within MaxExpansion
+	case level == zstd.SpeedDefault:
+		block = 64 << 10 // it follows the changes from code to tables more closely, and gains 1%
 	}
 	window := int(min(max(int64(1)<<bits.Len64(uint64(size)), zstd.MinWindowSize), maxWindow))
 	return func(w io.Writer) (io.WriteCloser, error) {
