@@ -21,6 +21,8 @@ func (c *closure) fromIndexes(ref reference) (bool, error) {
 	case owner.Shared != nil && c.native:
 		c.useShared(owner.Shared)
 		return true, nil
+	case isAllocator(ref.name) && c.fromShared(offers): // a process has one heap
+		return true, nil
 	case c.native && isSanitizers(ref.name, owner):
 		c.open = true
 		return true, nil
@@ -34,7 +36,7 @@ func (c *closure) fromIndexes(ref reference) (bool, error) {
 
 // fromOwner handles a symbol that the host has in an object, which lacks it on the device.
 func (c *closure) fromOwner(ref reference, owner linkset.Owner, offers []linkset.Offer) (bool, error) {
-	// A sanitizer's malloc comes by --whole-archive, and must not be copied: the
+	// What a sanitizer replaces comes by --whole-archive, and must not be copied: the
 	// program exports it, and the device reaches it through the C library's name.
 	if owner.Object.Whole && c.fromShared(offers) {
 		return true, nil

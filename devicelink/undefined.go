@@ -32,6 +32,15 @@ func isSanitizers(name string, owner linkset.Owner) bool {
 	return owner.Object.Whole && definition != nil && !definition.Hidden
 }
 
+// isAllocator lists the functions that a replacement for the C library's heap defines.
+func isAllocator(name string) bool {
+	switch name {
+	case "malloc", "calloc", "realloc", "reallocarray", "free", "aligned_alloc", "memalign", "posix_memalign", "valloc", "malloc_usable_size":
+		return true
+	}
+	return slices.Contains([]string{"_Znw", "_Zna", "_Zdl", "_Zda"}, name[:min(len(name), 4)]) // new and delete
+}
+
 // leaveIfHostDoes reports whether a reference may stay undefined in a CPU image,
 // because the line allows that and the host has no definition either.
 func (c *closure) leaveIfHostDoes(ref reference) bool {

@@ -4,11 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"fatlink/hostlink/linker"
 	"fatlink/hostlink/members"
+	"fatlink/hostlink/resolve"
 	"fatlink/internal/diag"
 	"fatlink/internal/linkset"
 	"fatlink/internal/span"
@@ -65,7 +69,9 @@ func (l *Link) hostEntries() map[*linkset.Object]span.List {
 
 func (f *final) planOffloading(images []Images) (actions []*plans.Action, err error) {
 	for _, library := range f.Resolved.Supplied {
-		f.inv.replaceItem(library.Item, library.Why, library.Path)
+		if err := f.supply(library); err != nil {
+			return nil, err
+		}
 	}
 	f.keepDeviceLibraries(images)
 	if f.parts, err = f.planRegistration(f.inv, f.set, images); err != nil {
@@ -75,6 +81,30 @@ func (f *final) planOffloading(images []Images) (actions []*plans.Action, err er
 		actions = append(actions, f.stub.action)
 	}
 	return append(actions, f.parts.actions...), err
+}
+
+// supply hands the linker a library that it would not find. A script cannot be
+// given the path, so its -l is led there by a link in a folder of our own.
+func (f *final) supply(library resolve.Supplied) error {
+	if library.Sought == "" {
+		f.inv.replaceItem(library.Item, library.Why, library.Path)
+		return nil
+	}
+	dir, err := f.Dir.Sub("supplied")
+	if err != nil {
+		return err
+	}
+	target, err := filepath.Abs(library.Path)
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(dir, filepath.Base(library.Sought))
+	f.inv.original[path] = library.Path
+	f.inv.appendArgs("a script names -l"+library.Name, "-L"+dir)
+	if err := os.Symlink(target, path); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
 }
 
 // keepDeviceLibraries makes the program load the --as-needed libraries that its
@@ -110,7 +140,7 @@ func (f *final) link(ctx context.Context, job *plans.Job) error {
 	if f.parts != nil {
 		for _, library := range f.Resolved.Supplied {
 			fmt.Fprintf(job.Stderr(), "fatlink: note: the linker would not find -l%s; using %s, which %s\n",
-				f.Line.Items[library.Item].Value, library.Path, library.Why)
+				library.Name, library.Path, library.Why)
 		}
 	}
 	if err := a.publish(ctx, job); a.err != nil || err != nil {

@@ -12,6 +12,7 @@ import (
 	"fatlink/hostlink/ldline"
 	"fatlink/hostlink/linker"
 	"fatlink/hostlink/register"
+	"fatlink/internal/diag"
 	"fatlink/internal/elfobj"
 	"fatlink/internal/linkset"
 	"fatlink/internal/outfile"
@@ -115,6 +116,10 @@ func describeHIP(object *register.Object, set *linkset.Set) {
 // keepEntries stops the linker from collecting the entries, which only the bounds
 // of their section refer to. lld does so by default, and GNU ld if asked.
 func (l *Link) keepEntries(inv *Invocation) error {
+	if l.Linker.Flavor == linker.GNU && slices.Contains(l.Line.Values("unique"), "") && l.Line.OutputKind() != ldline.Relocatable {
+		return diag.Errorf("--unique", "would make GNU ld split the table of kernels, and the runtime would find none").
+			WithFix("name the sections to keep apart, as in --unique=.text.*")
+	}
 	if !l.Line.Enabled("gc-sections") {
 		return nil
 	}

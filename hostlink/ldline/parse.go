@@ -7,6 +7,7 @@ package ldline
 
 import (
 	"context"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -41,6 +42,9 @@ func Parse(ctx context.Context, ld *linker.Linker, args []string) *Line {
 	line := &Line{Items: make([]Item, 0, len(args))}
 	for len(args) > 0 {
 		item := p.item(args)
+		if item.Name == "R" {
+			item.Name = p.meaningOfR(item.Value)
+		}
 		line.Items = append(line.Items, item)
 		args = args[len(item.Args):]
 	}
@@ -77,6 +81,14 @@ func (p *parser) item(args []string) Item {
 		}
 	}
 	return item
+}
+
+// meaningOfR is -rpath, except that GNU ld and gold take a file's symbols.
+func (p *parser) meaningOfR(path string) string {
+	if info, err := os.Stat(path); err == nil && !info.IsDir() && p.ld.Rules.Extraction == linker.Sequential {
+		return "just-symbols"
+	}
+	return "rpath"
 }
 
 // isJoined tells -efoo, which is -e foo, from -export-dynamic, which is not.

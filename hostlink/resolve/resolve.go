@@ -38,6 +38,8 @@ type Result struct {
 	Faults []error
 	// Doubts are constructs whose effect on the inputs fatlink cannot vouch for.
 	Doubts []string
+	// Piped says that the linker will read a script from a pipe, which fatlink has not seen.
+	Piped bool
 	// MarkedScripts are the scripts that start with a byte order mark.
 	MarkedScripts []string
 
@@ -169,7 +171,7 @@ func (r *resolver) apply(item ldline.Item) {
 		assignment := ldscript.ParseAssignment(item.Value)
 		r.add(linkset.Input{Names: &linkset.Names{Source: "--defsym", Needs: assignment.Needs, Defines: assignment.Defines}})
 		r.Aliases = append(r.Aliases, linkset.Alias{Text: item.Value, Symbol: assignment.Defines[0], Needs: assignment.Needs})
-	case "just-symbols", "R":
+	case "just-symbols":
 		r.addJustSymbols(item)
 	case "start-group":
 		r.openGroup()
@@ -190,6 +192,8 @@ func (r *resolver) applyMode(item ldline.Item) bool {
 	switch item.Name {
 	case "static", "Bstatic", "Bdynamic":
 		r.static = item.Name != "Bdynamic"
+	case "a": // GNU ld's, from HP-UX
+		r.static = item.Value == "archive"
 	case "whole-archive", "no-whole-archive":
 		r.whole = item.Name == "whole-archive"
 	case "as-needed", "no-as-needed":
@@ -261,11 +265,10 @@ func (r *resolver) addFile(f *file, direct bool) {
 	}
 }
 
-// addJustSymbols takes a file's definitions without its contents. -R is -rpath
-// when it names a directory, and always in lld and mold.
+// addJustSymbols takes a file's definitions without its contents.
 func (r *resolver) addJustSymbols(item ldline.Item) {
 	info, err := os.Stat(item.Value)
-	if err != nil || info.IsDir() || item.Name == "R" && r.ld.Rules.Extraction != linker.Sequential {
+	if err != nil || info.IsDir() {
 		return
 	}
 	symbols, err := symtab.Read(r.files.open(item.Value).data)

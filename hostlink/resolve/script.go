@@ -78,6 +78,10 @@ func (r *resolver) addScript(f *file) {
 	if f == nil || r.fatal != nil {
 		return
 	}
+	if f.pipe {
+		r.Piped = true
+		return
+	}
 	if r.fatal = r.scripts.push(f); r.fatal != nil {
 		return
 	}

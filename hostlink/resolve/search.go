@@ -25,8 +25,8 @@ func (r *resolver) addLibrary(name string, direct bool) {
 	if f == nil {
 		f = r.askLinker(name)
 	}
-	if f == nil && direct && r.ld.Flavor != linker.Unknown && len(r.Doubts) == 0 {
-		f = r.supply(name)
+	if f == nil && r.ld.Flavor != linker.Unknown && len(r.Doubts) == 0 && !r.Piped {
+		f = r.supply(name, direct)
 	}
 	switch {
 	case f != nil:
@@ -34,7 +34,7 @@ func (r *resolver) addLibrary(name string, direct bool) {
 			f.shared.Searched = true
 		}
 		r.addFile(f, direct)
-	case r.ld.Flavor != linker.Unknown: // which has directories of its own, for all we know
+	case r.ld.Flavor != linker.Unknown && !r.Piped: // either may bring directories of its own
 		r.Faults = append(r.Faults, r.notFound(name))
 	}
 }

@@ -13,13 +13,16 @@ import (
 // Container images often hold a library's runtime package without its
 // development link, and lld and mold search no directory of their own.
 type Supplied struct {
-	Item int // index of the -l on the line
-	Path string
-	Why  string
+	Name string // what follows -l
+	Item int    // index of the -l on the line
+	// Sought is set if the -l is in a script instead: a file name that would satisfy it.
+	Sought string
+	Path   string
+	Why    string
 }
 
 // supply looks for a library in the ways that no linker does.
-func (r *resolver) supply(name string) *file {
+func (r *resolver) supply(name string, direct bool) *file {
 	f, why := r.searchIn(r.systemDirs(), r.fileNames(name)), "is in the target's default directories"
 	if dirs := slices.Concat(r.dirs, r.defaultDirs(), r.systemDirs()); !r.onlyArchives() && !strings.HasPrefix(name, ":") {
 		if f == nil {
@@ -32,7 +35,11 @@ func (r *resolver) supply(name string) *file {
 	if f == nil || r.isForeign(f) || f.shared != nil && r.onlyArchives() {
 		return nil
 	}
-	r.Supplied = append(r.Supplied, Supplied{Item: r.item, Path: f.data.Name(), Why: why})
+	supplied := Supplied{Name: name, Item: r.item, Path: f.data.Name(), Why: why}
+	if !direct {
+		supplied.Sought = r.fileNames(name)[0]
+	}
+	r.Supplied = append(r.Supplied, supplied)
 	return f
 }
 
