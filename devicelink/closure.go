@@ -33,6 +33,7 @@ type closure struct {
 	set    *linkset.Set
 	target bundler.Target
 	kinds  []bundler.Kind
+	dir    string
 	native bool // the device is the host's own machine, and can use its libraries
 
 	pieces  []*piece

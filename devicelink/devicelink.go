@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/go-multierror"
 
@@ -50,6 +51,8 @@ type Plan struct {
 	Links map[bundler.Kind][]*backend.Linked
 	// Libraries are the host's shared libraries that a CPU image needs.
 	Libraries []*linkset.Shared
+	// Dirs hold the links' files.
+	Dirs []string
 }
 
 // NewPlan plans one link for each target. Every target's faults are reported.
@@ -68,19 +71,25 @@ func NewPlan(ctx context.Context, req *Request) (*Plan, error) {
 		return nil, err
 	}
 	plan := &Plan{Links: map[bundler.Kind][]*backend.Linked{}}
-	var faults *multierror.Error
-	for _, c := range closures {
-		linked, err := req.planTarget(ctx, c, registrants)
-		if faults = multierror.Append(faults, err); linked == nil {
+	links, errs := make([]*backend.Linked, len(closures)), make([]error, len(closures))
+	var planners sync.WaitGroup
+	for i, c := range closures { // each may have to ask clang, and to analyse its bitcode
+		planners.Go(func() { links[i], errs[i] = req.planTarget(ctx, c, registrants) })
+	}
+	planners.Wait()
+	for i, c := range closures {
+		linked := links[i]
+		if linked == nil {
 			continue
 		}
+		plan.Dirs = append(plan.Dirs, c.dir)
 		plan.Actions, plan.Libraries = append(plan.Actions, linked.Actions...), append(plan.Libraries, c.shared...)
 		for _, kind := range c.kinds {
 			plan.Links[kind] = append(plan.Links[kind], linked)
 		}
 	}
 	plan.Kinds = slices.Sorted(maps.Keys(plan.Links))
-	return plan, faults.ErrorOrNil()
+	return plan, multierror.Append(nil, errs...).ErrorOrNil()
 }
 
 // gather chooses the targets and computes each one's closure. A member that only
@@ -146,11 +155,10 @@ func (req *Request) planTarget(ctx context.Context, c *closure, all []registrant
 	if err != nil || len(c.pieces) == 0 {
 		return nil, err
 	}
-	dir, err := req.Dir(fileName(c.target.String()))
-	if err != nil {
+	if c.dir, err = req.Dir(fileName(c.target.String())); err != nil {
 		return nil, err
 	}
-	if err := c.dropUnusedCode(dir, registrants); err != nil {
+	if err := c.dropUnusedCode(c.dir, registrants); err != nil {
 		return nil, err
 	}
 	options := *req.Options
@@ -158,9 +166,9 @@ func (req *Request) planTarget(ctx context.Context, c *closure, all []registrant
 	for _, option := range c.options {
 		options.LinkerArgs = append(options.LinkerArgs, backend.Arg{Value: option})
 	}
-	job := &backend.Job{Kind: c.kinds[0], Target: c.target, Dir: dir, Options: &options, Host: req.Host.share(c)}
+	job := &backend.Job{Kind: c.kinds[0], Target: c.target, Dir: c.dir, Options: &options, Host: req.Host.share(c)}
 	for i, p := range c.pieces {
-		p.Path = filepath.Join(dir, inputName(i, p, options.SaveTemps))
+		p.Path = filepath.Join(c.dir, inputName(i, p, options.SaveTemps))
 		job.Inputs = append(job.Inputs, p.Input)
 	}
 	extract := &plans.Action{

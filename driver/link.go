@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"errors"
+	"runtime/debug"
 	"slices"
 
 	"fatlink/bundler"
@@ -32,6 +33,8 @@ func link(ctx context.Context, env *cli.Env, req *linkRequest) error {
 			return err
 		}
 	}
+	// Most of what a link allocates lives to its end, so collecting early finds little.
+	debug.SetGCPercent(300)
 	host := hostlink.Parse(ctx, ld, args, env.Facts)
 	host.Dir = env.TempDir(host.Line.Output(), req.device.SaveTemps)
 	defer host.Dir.Remove()
@@ -122,6 +125,9 @@ func (l *linking) planImages(ctx context.Context, set *linkset.Set) ([]hostlink.
 		}
 		if kind == bundler.OpenMP {
 			images.Libraries = plan.Libraries
+		}
+		if !request.Options.SaveTemps {
+			images.Scratch = plan.Dirs
 		}
 		all, plan.Actions = append(all, images), append(plan.Actions, packing...)
 	}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"fatlink/hostlink/linker"
 	"fatlink/hostlink/members"
@@ -124,6 +125,11 @@ func (f *final) keepDeviceLibraries(all []Images) {
 }
 
 func (f *final) link(ctx context.Context, job *plans.Job) error {
+	var removal sync.WaitGroup
+	defer removal.Wait()
+	if f.parts != nil {
+		removal.Go(f.parts.removeScratch)
+	}
 	a, actual, err := f.attempt(ctx, job, f.stub.apply(f.inv))
 	// Only a link that went just as expected may rest on the stub. Any complaint,
 	// in particular, is the real runtime's to provoke.

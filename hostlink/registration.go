@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"io"
+	"os"
 	"slices"
 	"sync"
 
@@ -29,6 +30,8 @@ type Images struct {
 	Files []ImageFile
 	// Libraries are the shared libraries that the images need.
 	Libraries []*linkset.Shared
+	// Scratch are folders of no more use once every kind's images are registered.
+	Scratch []string
 }
 
 // ImageFile is an image that will be at Path once the actions in After have run.
@@ -161,6 +164,15 @@ func (r *registration) write(path string, object register.Object) (err error) {
 		}
 	}
 	return scratch.Write(path, func(w io.Writer) error { return register.Write(w, object) })
+}
+
+// removeScratch frees the device links' files, which can be gigabytes.
+func (r *registration) removeScratch() {
+	for _, images := range r.all {
+		for _, dir := range images.Scratch {
+			_ = os.RemoveAll(dir) // it goes with the link's folder at the latest
+		}
+	}
 }
 
 func (r *registration) digest() (string, error) {

@@ -20,14 +20,17 @@ import (
 // whole link alone.
 func (r *recipe) inParts(ctx context.Context) ([]*plans.Action, error) {
 	l := r.link
-	whole := r.lld(l.name(), l.Inputs, l.output)
+	whole := func(notes ...string) []*plans.Action {
+		action := r.lld(l.name(), l.Inputs, l.output)
+		action.Notes = append(action.Notes, notes...)
+		return []*plans.Action{action}
+	}
 	if len(l.Inputs) < 2 || !hasBitcode(l.Inputs) {
-		return []*plans.Action{whole}, nil
+		return whole(), nil
 	}
 	options, err := r.splitOptions()
 	if err != nil {
-		whole.Notes = append(whole.Notes, "linked whole: "+err.Error())
-		return []*plans.Action{whole}, nil
+		return whole("linked whole: " + err.Error()), nil
 	}
 	modules := make([]span.Span, len(l.Inputs))
 	for i, input := range l.Inputs {
@@ -39,8 +42,7 @@ func (r *recipe) inParts(ctx context.Context) ([]*plans.Action, error) {
 		return nil, err
 	}
 	if len(plan.Batches) == 0 {
-		whole.Notes = append(whole.Notes, plan.Notes...)
-		return []*plans.Action{whole}, nil
+		return whole(plan.Notes...), nil
 	}
 
 	s := &splitLink{recipe: r, names: map[string]int{}, callers: map[string]*plans.Action{}}
@@ -49,7 +51,7 @@ func (r *recipe) inParts(ctx context.Context) ([]*plans.Action, error) {
 			return nil, err
 		}
 	}
-	final := s.linkObjects(whole.Command)
+	final := s.linkObjects()
 	final.Notes = plan.Notes
 	return append(s.actions, final), nil
 }
@@ -189,7 +191,7 @@ func (s *splitLink) assemble(text, stem string) (*plans.Action, error) {
 
 // linkObjects returns the action that links the batches' objects. Should lld reject
 // them, the whole link has the last word, and words any error in the user's terms.
-func (s *splitLink) linkObjects(whole *plans.Command) *plans.Action {
+func (s *splitLink) linkObjects() *plans.Action {
 	command := s.direct(s.objects, s.link.output, "--threads=1")
 	action := s.link.newAction(s.link.name(), command, nil)
 	action.After = slices.Clone(s.actions)
@@ -198,7 +200,7 @@ func (s *splitLink) linkObjects(whole *plans.Command) *plans.Action {
 		if exit, ok := errors.AsType[*plans.ExitError](err); ok && exit.Signal == 0 {
 			reason, _, _ := bytes.Cut(output.Stderr, []byte("\n"))
 			job.Notef("linked whole after all: %s", reason)
-			return s.link.exec(ctx, job, whole)
+			return s.link.exec(ctx, job, s.lld(s.link.name(), s.link.Inputs, s.link.output).Command)
 		}
 		job.Show(output)
 		return err
