@@ -66,7 +66,7 @@ func (l *Link) planRegistration(inv *Invocation, set *linkset.Set, all []Images)
 		}
 	}
 	for _, images := range all {
-		object := register.Object{Header: l.Resolved.Machine, Kind: images.Kind, Layout: l.layoutOf(abi)}
+		object := register.Object{Header: l.Resolved.Machine, Kind: images.Kind, Layout: l.layoutOf(abi), EmptyTable: abi == linkset.NoEntries}
 		if images.Kind == bundler.HIP {
 			describeHIP(&object, set)
 		}

@@ -22,6 +22,11 @@ func (b *builder) registerImages() {
 	const size = 4 * pointerSize
 	start, stop := b.entryBounds()
 	images, offsets := b.addOffloadBinaries()
+	if b.EmptyTable {
+		// The runtime tells tables apart by their first address, which an empty
+		// section would share with the table of a finished partial link.
+		start, stop = images, images
+	}
 	pointToEntries := func(r *record, at int64) {
 		r.point(at+2*pointerSize, start, 0)
 		r.point(at+3*pointerSize, stop, 0)

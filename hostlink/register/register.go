@@ -27,6 +27,8 @@ type Object struct {
 	Header elfobj.Header // of any host object: x86-64 or AArch64
 	Kind   bundler.Kind  // OpenMP, CUDA or HIP
 	Layout Layout
+	// EmptyTable says that no object of the link has an entry.
+	EmptyTable bool
 	// Images are one linked image for each target with OpenMP, and the one fat
 	// binary with CUDA and HIP.
 	Images []bundler.Image
