@@ -191,11 +191,28 @@ func callersTargets(line compilerLine) []bundler.Target {
 			targets = append(targets, bundler.NewTarget(triple, ""))
 		}
 	}
-	dropped := strings.Split(strings.Join(line.values("--no-offload-arch="), ","), ",")
-	for arch := range strings.SplitSeq(strings.Join(line.values("--offload-arch="), ","), ",") {
-		if arch != "" && !slices.Contains(dropped, arch) && !slices.Contains(dropped, "all") {
-			targets = append(targets, bundler.NewTarget("", arch))
-		}
+	for _, arch := range callersArchitectures(line) {
+		targets = append(targets, bundler.NewTarget("", arch))
 	}
 	return targets
+}
+
+// callersArchitectures goes through the line in order, as a later option can take back an earlier one.
+func callersArchitectures(line compilerLine) []string {
+	var archs []string
+	for _, o := range line.items {
+		option, list, _ := strings.Cut(o.word, "=")
+		if option == "-Xopenmp-target" {
+			if option, list, _ = strings.Cut(o.value, "="); option == "-march" {
+				option = "--offload-arch"
+			}
+		}
+		switch named := strings.Split(list, ","); option {
+		case "--offload-arch", "--cuda-gpu-arch":
+			archs = append(archs, named...)
+		case "--no-offload-arch", "--no-cuda-gpu-arch":
+			archs = slices.DeleteFunc(archs, func(arch string) bool { return list == "all" || slices.Contains(named, arch) })
+		}
+	}
+	return archs
 }
