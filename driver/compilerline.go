@@ -37,7 +37,7 @@ func (o item) isOutput() bool {
 }
 
 func parseCompilerLine(args []string) (compilerLine, error) {
-	args, err := respfile.Expand(args)
+	args, err := respfile.Peek(args)
 	line := compilerLine{items: make([]item, 0, len(args))}
 	onlyInputs := false
 	for i := 0; i < len(args); i++ {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -46,23 +45,12 @@ func runWrapper(ctx context.Context, env *cli.Env, args []string) error {
 		return diag.Errorf("", "no host linker was named").WithFix("pass --linker-path=LINKER")
 	}
 	if caller, ok := toolchain.CallingDriver(); ok {
-		line, _ := parseCompilerLine(slices.DeleteFunc(slices.Clone(caller.Args()[1:]), isSpentPipe)) // clang has read the same files
+		line, _ := parseCompilerLine(caller.Args()[1:]) // clang has read the same files
 		req.targets = append(req.targets, callersTargets(line)...)
 		// clang 19 keeps this to itself when it only links.
 		req.device.CUDAPath = cmp.Or(req.device.CUDAPath, line.last("--cuda-path="))
 	}
 	return link(ctx, env, req)
-}
-
-// isSpentPipe reports whether an argument of clang's is a response file that
-// cannot be read again. Opening a named pipe would wait for ever.
-func isSpentPipe(arg string) bool {
-	path, isFile := strings.CutPrefix(arg, "@")
-	if !isFile {
-		return false
-	}
-	info, err := os.Stat(path)
-	return err == nil && !info.Mode().IsRegular()
 }
 
 // parseWrapperArgs takes out the wrapper's own options, wherever they stand, and

@@ -21,8 +21,14 @@ const (
 )
 
 // Expand replaces each @file among args with the words of that file.
-func Expand(args []string) ([]string, error) {
-	e := expander{words: make([]string, 0, len(args))}
+func Expand(args []string) ([]string, error) { return (&expander{}).run(args) }
+
+// Peek is Expand for a line that another program reads too. A pipe can be read
+// only once, so it stays a plain argument.
+func Peek(args []string) ([]string, error) { return (&expander{sparesPipes: true}).run(args) }
+
+func (e *expander) run(args []string) ([]string, error) {
+	e.words = make([]string, 0, len(args))
 	if err := e.expand(args, nil); err != nil {
 		return nil, err
 	}
@@ -30,6 +36,8 @@ func Expand(args []string) ([]string, error) {
 }
 
 type expander struct {
+	sparesPipes bool
+
 	words []string
 	files int
 	bytes int64
@@ -43,7 +51,7 @@ func (e *expander) expand(args []string, open []os.FileInfo) error {
 		if isFile {
 			info, _ = os.Stat(path)
 		}
-		if info == nil || info.IsDir() {
+		if info == nil || info.IsDir() || e.sparesPipes && info.Mode()&os.ModeNamedPipe != 0 {
 			e.words = append(e.words, arg)
 			continue
 		}
