@@ -117,7 +117,7 @@ func (f *final) keepDeviceLibraries(all []Images) {
 	}
 	for _, images := range all {
 		for _, library := range images.Libraries {
-			if !slices.ContainsFunc(f.Resolved.Inputs, func(in linkset.Input) bool { return in.Shared == library && !(in.AsNeeded && in.Direct) }) {
+			if !slices.ContainsFunc(f.Resolved.Inputs, func(in linkset.Input) bool { return in.Shared == library && (!in.AsNeeded || !in.Direct) }) {
 				f.inv.appendArgs("device code needs it", slices.Concat([]string{"--push-state", "--no-as-needed"}, library.Spelling(), []string{"--pop-state"})...)
 			}
 		}

@@ -46,8 +46,7 @@ func (l *Link) checkRuntime(set *linkset.Set, kind bundler.Kind, abi linkset.ABI
 		return diag.Errorf(witness.Name(), "uses %s, but %s", abi, other).
 			WithFix("link with the clang that compiled it, or compile it again with this one")
 	}
-	if l.Line.OutputKind() != ldline.Executable || len(l.Resolved.Doubts) > 0 || l.Linker.Flavor == linker.Unknown ||
-		 l.Line.Has("unresolved-symbols", "warn-unresolved-symbols") {
+	if l.Line.OutputKind() != ldline.Executable || len(l.Resolved.Doubts) > 0 || l.Linker.Flavor == linker.Unknown || l.Line.AllowsUndefined() {
 		return nil
 	}
 	needed := register.References(kind)

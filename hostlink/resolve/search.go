@@ -85,7 +85,7 @@ func (r *resolver) searchIn(dirs, names []string) *file {
 	for _, dir := range dirs {
 		for _, name := range names {
 			f := r.files.existing(strings.TrimSuffix(dir, "/") + "/" + name)
-			if f != nil && !(r.ld.Rules.SkipsForeign && r.isForeign(f)) {
+			if f != nil && (!r.ld.Rules.SkipsForeign || !r.isForeign(f)) {
 				return f
 			}
 		}
