@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"runtime/debug"
@@ -53,6 +54,9 @@ func link(ctx context.Context, env *cli.Env, req *linkRequest) error {
 	}
 
 	// The inputs are known.
+	if !req.isWatched(env) && cmp.Or(env.Jobs, req.jobs) != 1 {
+		host.StandBy(ctx)
+	}
 	l := &linking{env: env, req: req, host: host, args: args}
 	if err = l.run(ctx, host.ChooseMembers(env.PartialLink && !req.emitFatbinOnly, l.planLinks)); err != nil {
 		host.RemoveOutput()

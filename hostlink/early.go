@@ -23,13 +23,8 @@ const earlyInputs = 200
 // ask for no change to the line. Its result counts only if the link that fatlink
 // then arrives at has exactly its arguments.
 type earlyLink struct {
+	*aside
 	args []string
-	stop context.CancelFunc
-	done chan struct{}
-
-	ran    bool
-	output plans.Output
-	err    error
 }
 
 // StartEarly starts the linker at once, if it is likely that its work will stand.
@@ -43,19 +38,7 @@ func (l *Link) StartEarly(ctx context.Context) {
 	if err != nil {
 		return // the link proper will meet this fault again, and report it
 	}
-	tempDir, _ := l.Dir.Path() // as will it this one
-	ctx, stop := context.WithCancel(ctx)
-	early := &earlyLink{args: command.Args, stop: stop, done: make(chan struct{})}
-	l.early = early
-	go func() {
-		defer close(early.done)
-		runner := plans.Runner{TempDir: tempDir}
-		_, _ = runner.Run(ctx, &plans.Action{Name: "host link", Run: func(ctx context.Context, job *plans.Job) error {
-			early.output, early.err = job.Capture(ctx, command)
-			early.ran = true
-			return nil
-		}})
-	}()
+	l.early = &earlyLink{aside: l.runAside(ctx, command, nil), args: command.Args}
 }
 
 func (l *Link) suitsEarlyStart() bool {
@@ -91,17 +74,14 @@ func (l *Link) adoptEarly(a *attempt, command *plans.Command) bool {
 		l.abandonEarly()
 		return false
 	}
-	<-early.done
-	early.stop()
-	l.early, a.output, a.err = nil, early.output, early.err
-	return early.ran
+	l.early = nil
+	return early.await(a)
 }
 
 // abandonEarly stops an early link whose result is not wanted, and removes its output.
 func (l *Link) abandonEarly() {
 	if l.early != nil {
-		l.early.stop()
-		<-l.early.done
+		l.early.cancel()
 		l.early = nil
 		l.RemoveOutput()
 	}

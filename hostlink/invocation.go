@@ -164,6 +164,8 @@ func (inv *Invocation) run(ctx context.Context, job *plans.Job) attempt {
 	for _, file := range a.sideFiles {
 		file.clear()
 	}
-	a.output, a.err = job.Capture(ctx, command)
+	if !inv.link.adoptStandby(&a, command) {
+		a.output, a.err = job.Capture(ctx, command)
+	}
 	return a
 }

@@ -44,6 +44,7 @@ type Link struct {
 	// outputBefore is the output's stamp from before any linker ran.
 	outputBefore string
 	early        *earlyLink // nil unless a linker is running ahead
+	standby      *standby   // nil unless a linker is waiting for its line
 	// skimmed are the ordinary objects of an early link, which Resolved leaves out.
 	skimmed []attributes.Input
 }
@@ -81,6 +82,7 @@ func (l *Link) open(ctx context.Context, line *ldline.Line) (err error) {
 // Close stops any linker that is still running, and gives up the inputs' descriptors.
 func (l *Link) Close() {
 	l.abandonEarly()
+	l.dismissStandby()
 	if l.Resolved != nil {
 		l.Resolved.Close()
 	}
