@@ -1,17 +1,22 @@
 package driver
 
 import (
+	"context"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"fatlink/driver/cli"
 	"fatlink/internal/respfile"
+	"fatlink/internal/toolchain"
 )
 
 // compilerLine is a compiler's arguments, read only as far as the ways in need.
 // The compiler stays the judge of what they mean.
 type compilerLine struct {
 	items []item
+	// setup is what the compiler adds by itself, once asRunBy has asked.
+	setup toolchain.Setup
 }
 
 // item is an input, or an option with its value if that is a word of its own.
@@ -38,6 +43,10 @@ func (o item) isOutput() bool {
 
 func parseCompilerLine(args []string) (compilerLine, error) {
 	args, err := respfile.Peek(args)
+	return splitCompilerLine(args), err
+}
+
+func splitCompilerLine(args []string) compilerLine {
 	line := compilerLine{items: make([]item, 0, len(args))}
 	onlyInputs := false
 	for i := 0; i < len(args); i++ {
@@ -53,7 +62,14 @@ func parseCompilerLine(args []string) (compilerLine, error) {
 		}
 		line.items = append(line.items, next)
 	}
-	return line, err
+	return line
+}
+
+// asRunBy returns the line as a clang or flang sees it: after the options of its
+// configuration files. name is what the driver was called by.
+func (l compilerLine) asRunBy(ctx context.Context, env *cli.Env, driver, name string) compilerLine {
+	setup := toolchain.ReadSetup(ctx, env.Facts, driver, append([]string{name}, l.toolSearch()...))
+	return compilerLine{items: append(splitCompilerLine(setup.Options).items, l.items...), setup: setup}
 }
 
 // takesNextWord knows the options whose value could be mistaken for an option or input.
@@ -135,15 +151,17 @@ func (l compilerLine) linker() string {
 			return path
 		}
 	}
-	return linkerOfFlavour(l.last("-fuse-ld="))
+	for _, flavour := range slices.Backward(l.values("-fuse-ld=")) {
+		if flavour != "fatlink" && !isStandIn(flavour) {
+			return linkerOfFlavour(flavour)
+		}
+	}
+	return ""
 }
 
 // linkerOfFlavour turns the value of -fuse-ld into a program's name or path.
 func linkerOfFlavour(flavour string) string {
-	switch {
-	case flavour == "" || flavour == "fatlink" || isStandIn(flavour):
-		return ""
-	case flavour == "ld" || filepath.IsAbs(flavour):
+	if flavour == "" || flavour == "ld" || filepath.IsAbs(flavour) {
 		return flavour
 	}
 	return "ld." + flavour
@@ -157,14 +175,33 @@ func (l compilerLine) toolSearch() []string {
 		name, _, _ := strings.Cut(o.word, "=")
 		switch name {
 		case "-target", "--target", "--sysroot", "--gcc-toolchain", "--gcc-install-dir", "--gcc-triple",
-			"--config", "--no-default-config", "-m32", "-m64", "-mx32":
+			"--config", "--no-default-config", "--config-user-dir", "--config-system-dir", "--driver-mode",
+			"-no-canonical-prefixes", "-m32", "-m64", "-mx32":
 			words = append(words, o.words()...)
 		}
 	}
-	for _, folder := range l.values("-B") {
-		if !isHookFolder(folder) {
-			words = append(words, "-B"+folder)
-		}
+	for _, folder := range l.toolFolders() {
+		words = append(words, "-B"+folder)
 	}
 	return words
+}
+
+// toolFolders lists the values of -B, less the hook folders.
+func (l compilerLine) toolFolders() []string {
+	var folders []string
+	for _, o := range l.items {
+		if folder, ok := o.toolFolder(); ok && !isHookFolder(folder) {
+			folders = append(folders, folder)
+		}
+	}
+	return folders
+}
+
+func (o item) toolFolder() (string, bool) {
+	for _, prefix := range []string{"-B", "--prefix=", "--prefix"} {
+		if joined, ok := strings.CutPrefix(o.word, prefix); ok && !o.input {
+			return joined + o.value, true
+		}
+	}
+	return "", false
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"fatlink/driver/cli"
+	"fatlink/internal/respfile"
 	"fatlink/internal/tempdir"
 	"fatlink/internal/toolchain"
 )
@@ -22,9 +23,11 @@ type compilerCommand struct {
 	path   string
 	args   []string
 	line   compilerLine
-
-	isClang bool // and no wrapper around it
+	family family
 }
+
+// isLinker reports whether the command is no compiler's, as in fatlink ld -r.
+func (c *compilerCommand) isLinker() bool { return toolOf(filepath.Base(c.name)) == standInName }
 
 // family is as much as a compiler's name says about the options that it takes.
 type family int
@@ -41,6 +44,9 @@ func familyOf(compiler string) family {
 	case "clang", "clang++", "amdclang", "amdclang++":
 		return clangFamily
 	case "gcc", "g++", "gfortran", "cc", "c++":
+		if toolchain.IsClang(compiler) {
+			return clangFamily
+		}
 		return gccFamily
 	}
 	return otherFamily
@@ -72,22 +78,33 @@ func parseCompilerCommand(words []string) (*compilerCommand, error) {
 		c.prefix = append(c.prefix, path)
 	}
 	i := slices.Index(c.args, dryRunFlag)
-	if i >= 0 && (i == 0 || !takesNextWord(c.args[i-1])) && toolOf(filepath.Base(c.name)) != standInName {
+	if i >= 0 && (i == 0 || !takesNextWord(c.args[i-1])) && !c.isLinker() {
 		c.args[i] = "-Wl," + dryRunFlag
 	}
-	c.isClang = familyOf(c.name) == clangFamily
+	c.family = familyOf(c.path)
 	var err error
+	if slices.ContainsFunc(c.args, isPipedResponseFile) {
+		if c.args, err = respfile.Expand(c.args); err != nil {
+			return nil, err
+		}
+	}
 	c.line, err = parseCompilerLine(c.args)
 	return &c, err
 }
 
-func (c *compilerCommand) run(ctx context.Context, env *cli.Env) error {
-	if toolOf(filepath.Base(c.name)) == standInName { // fatlink ld -r ...
-		return belowCompiler(func(ctx context.Context, env *cli.Env, args []string) error {
-			return linkWith(ctx, env, c.path, args)
-		})(ctx, env, c.args)
+// isPipedResponseFile knows a response file that has nothing left for the
+// compiler once fatlink has read it, as from the shell's @<(...).
+func isPipedResponseFile(arg string) bool {
+	path, ok := strings.CutPrefix(arg, "@")
+	if !ok {
+		return false
 	}
-	if c.line.onlyAsks() || familyOf(c.name) == gccFamily && !c.line.links() {
+	info, err := os.Stat(path)
+	return err == nil && !info.Mode().IsRegular()
+}
+
+func (c *compilerCommand) run(ctx context.Context, env *cli.Env) error {
+	if !c.isLinker() && c.line.onlyAsks() || c.family == gccFamily && !c.line.links() {
 		return c.start(ctx, env, execTool, c.args)
 	}
 	temp := tempdir.In(env.TempParent)
@@ -99,22 +116,27 @@ type starter func(ctx context.Context, env *cli.Env, path string, argv []string)
 
 // runIn runs the command, with temp for whatever files that needs.
 func (c *compilerCommand) runIn(ctx context.Context, env *cli.Env, temp *tempdir.Dir) error {
+	if c.isLinker() {
+		return belowCompiler(func(ctx context.Context, env *cli.Env, args []string) error {
+			return linkWith(ctx, env, c.path, args)
+		})(ctx, env, c.args)
+	}
 	caller := ""
-	if c.isClang {
+	if c.family == clangFamily {
 		caller = c.path
 	}
 	if err := os.Setenv(toolchain.CallerVariable, caller); err != nil {
 		return err
+	}
+	if c.line.links() && (c.family == clangFamily || toolchain.IsFlang(c.path)) {
+		c.line = c.line.asRunBy(ctx, env, c.path, c.name)
 	}
 	if c.mayLinkOffloadItself(ctx, env) {
 		if done, err := c.takeOver(ctx, env, temp); done || err != nil {
 			return err
 		}
 	}
-	hook, err := privateHook(env, temp, "launcher", append(linkerNames(), hookNames()...))
-	if err == nil && c.hasFixedLinker(ctx, env, hook) {
-		hook, err = privateHook(env, temp, "collect2", []string{collectName, standInName})
-	}
+	hook, err := c.hook(ctx, env, temp)
 	if err != nil {
 		return err
 	}
@@ -122,57 +144,6 @@ func (c *compilerCommand) runIn(ctx context.Context, env *cli.Env, temp *tempdir
 		return c.runWithHook(ctx, env, runTool, hook)
 	}
 	return c.runWithHook(ctx, env, execTool, hook)
-}
-
-// hasFixedLinker reports whether the compiler is a gcc that was configured
-// --with-ld, as Spack's are, and so would not look for ld in the hook folder.
-func (c *compilerCommand) hasFixedLinker(ctx context.Context, env *cli.Env, hook string) bool {
-	if familyOf(c.name) != gccFamily {
-		return false
-	}
-	path, err := toolchain.ProgramPath(ctx, env.Facts, c.path, []string{c.name, "-B" + hook + "/"}, "ld")
-	return err == nil && !isStandIn(path)
-}
-
-// privateHook returns a folder in which fatlink answers to the names.
-func privateHook(env *cli.Env, temp *tempdir.Dir, kind string, names []string) (string, error) {
-	if hook, ok := cachedHook(env, kind, names); ok {
-		return hook, nil
-	}
-	hook, err := temp.Sub(kind)
-	if err != nil {
-		return "", err
-	}
-	return hook, fillHook(hook, names)
-}
-
-func (c *compilerCommand) runWithHook(ctx context.Context, env *cli.Env, start starter, hook string) error {
-	args := c.args
-	if c.line.links() {
-		args = appendOptions(args, c.linkerOverride(hook)...)
-	}
-	if familyOf(c.name) != otherFamily {
-		return c.start(ctx, env, start, append([]string{"-B" + hook + "/"}, args...)) // first, to win over the user's
-	}
-	// This reaches gcc or clang through any wrapper, and cannot be refused.
-	if err := os.Setenv("COMPILER_PATH", strings.TrimSuffix(hook+":"+env.Getenv("COMPILER_PATH"), ":")); err != nil {
-		return err
-	}
-	return c.start(ctx, env, start, args)
-}
-
-// linkerOverride brings back to the hook a link whose choice of linker would pass
-// it by. The stand-in then finds that choice on clang's command line.
-func (c *compilerCommand) linkerOverride(hook string) []string {
-	linker := c.line.linker()
-	if linker == "" || slices.Contains(linkerNames(), linker) && c.line.last("--ld-path=") == "" {
-		return nil
-	}
-	name := filepath.Base(linker)
-	if !slices.Contains(linkerNames(), name) {
-		name = standInName // but keep a usual name, since clang treats ld.lld specially
-	}
-	return []string{"--ld-path=" + filepath.Join(hook, name)}
 }
 
 func (c *compilerCommand) start(ctx context.Context, env *cli.Env, start starter, args []string) error {

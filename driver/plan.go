@@ -41,7 +41,7 @@ func (c *planCmd) Run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
-	if command.line.onlyAsks() || !command.line.links() || command.line.has("-###") {
+	if line := command.line; !command.isLinker() && (line.onlyAsks() || !line.links() || line.has("-###")) {
 		return cli.Usagef("this command does not link, so it has no plan")
 	}
 	temp := tempdir.In(env.TempParent)

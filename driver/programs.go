@@ -45,7 +45,7 @@ func toolOf(name string) string {
 			return tool
 		}
 	}
-	if last := name[strings.LastIndexByte(name, '-')+1:]; last == "ld" || strings.HasPrefix(last, "ld.") {
+	if strings.HasSuffix(name, "-ld") || strings.Contains(name, "-ld.") {
 		return standInName
 	}
 	return ""

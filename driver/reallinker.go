@@ -46,16 +46,16 @@ func hiddenLinker(env *cli.Env, name string) string {
 	return name
 }
 
-// clangLinker asks the clang that was run as argv which linker it has for name.
+// clangLinker asks the clang or flang that was run as argv which linker it has for name.
 func clangLinker(ctx context.Context, env *cli.Env, clang string, argv []string, name string) (string, error) {
 	line, err := parseCompilerLine(argv[1:])
 	if err != nil {
 		return "", err
 	}
-	if name = cmp.Or(line.linker(), name); filepath.Base(name) != name {
+	if name = cmp.Or(line.asRunBy(ctx, env, clang, argv[0]).linker(), name); filepath.Base(name) != name {
 		return findLinker(name)
 	}
-	path, err := toolchain.ProgramPath(ctx, env.Facts, clang, append(argv[:1:1], line.toolSearch()...), name)
+	path, err := toolchain.LinkerPath(ctx, env.Facts, clang, append(argv[:1:1], line.toolSearch()...), name)
 	if err != nil {
 		return "", err
 	}

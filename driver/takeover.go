@@ -27,7 +27,7 @@ func (c *compilerCommand) mayLinkOffloadItself(ctx context.Context, env *cli.Env
 	}
 	hip := line.enabled("-fgpu-rdc", "-fno-gpu-rdc", false) || line.has("-fcuda-rdc")
 	openMP := line.values("-fopenmp-targets=") != nil
-	if !c.isClang || !hip && !openMP {
+	if c.family != clangFamily || !hip && !openMP {
 		return hip
 	}
 	clang, err := toolchain.Open(ctx, c.path, env.Facts)
@@ -78,9 +78,12 @@ func takeOverFromBelow(ctx context.Context, env *cli.Env, linker string, args []
 		return false, nil
 	}
 	argv := driver.Args()
-	c := &compilerCommand{name: argv[0], path: driver.Path, args: argv[1:], isClang: true}
-	if c.line, err = parseCompilerLine(c.args); err != nil || !c.mayLinkOffloadItself(ctx, env) {
+	c := &compilerCommand{name: argv[0], path: driver.Path, args: argv[1:], family: clangFamily}
+	if c.line, err = parseCompilerLine(c.args); err != nil {
 		return false, err
+	}
+	if c.line = c.line.asRunBy(ctx, env, c.path, c.name); !c.mayLinkOffloadItself(ctx, env) {
+		return false, nil
 	}
 	words, err := respfile.Expand(args)
 	if err != nil {

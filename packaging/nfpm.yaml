@@ -25,3 +25,7 @@ contents:
     type: tree
   - src: tree/share/bash-completion/completions/fatlink
     dst: /usr/share/bash-completion/completions/fatlink
+  - src: tree/share/zsh/vendor-completions/_fatlink
+    dst: /usr/share/zsh/vendor-completions/_fatlink
+  - src: tree/share/fish/vendor_completions.d/fatlink.fish
+    dst: /usr/share/fish/vendor_completions.d/fatlink.fish

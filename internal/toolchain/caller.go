@@ -44,8 +44,8 @@ func CallingDriver() (Process, bool) {
 	if ok && parent.IsLinkerWrapper() {
 		parent, ok = parent.Parent()
 	}
-	name := Unversioned(filepath.Base(parent.Path))
-	return parent, ok && (isClangName(name) || name == "flang" || name == "flang-new")
+	name := filepath.Base(parent.Path)
+	return parent, ok && (isClangName(name) || isFlangName(name))
 }
 
 // IsLinkerWrapper reports whether p is LLVM's own clang-linker-wrapper.

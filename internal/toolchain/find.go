@@ -90,6 +90,16 @@ func realName(path string) string {
 	return filepath.Base(resolved)
 }
 
+// IsClang reports whether path leads to clang's own binary, under whatever name.
+func IsClang(path string) bool { return isClangName(realName(path)) }
+
+// IsFlang is IsClang for flang, which shares clang's driver and not all of its options.
+func IsFlang(path string) bool { return isFlangName(realName(path)) }
+
+func isFlangName(name string) bool {
+	return slices.Contains([]string{"flang", "flang-new"}, Unversioned(name))
+}
+
 // isClangName accepts the names of clang's own binary: clang, clang++, clang-22.
 func isClangName(name string) bool {
 	return slices.Contains([]string{"clang", "clang++"}, Unversioned(name))

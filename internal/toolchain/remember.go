@@ -43,11 +43,7 @@ func ProgramPath(ctx context.Context, store facts.Store, driver string, argv []s
 			return nil, nil, diag.File(driver, "ask where "+name+" is", err)
 		}
 		path := strings.TrimSpace(string(text))
-		watched := []string{path}
-		for _, arg := range argv[1:] {
-			watched = append(watched, pathIn(arg))
-		}
-		return [][]string{{path}}, watched, nil
+		return [][]string{{path}}, append(pathsIn(argv[1:]), path), nil
 	})
 	if err != nil {
 		return "", err
@@ -98,6 +94,14 @@ func questionKey(compiler string, args []string) []string {
 		}
 	}
 	return key
+}
+
+func pathsIn(args []string) []string {
+	paths := make([]string, len(args))
+	for i, arg := range args {
+		paths[i] = pathIn(arg)
+	}
+	return paths
 }
 
 // pathIn returns the part of an argument that could be a path.
