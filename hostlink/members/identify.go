@@ -94,6 +94,9 @@ func (id *identifier) remember(table map[memberName][]memberID, archive *linkset
 		keys = append(keys, pathName(path))
 		if nested, inner := archive.File.Nested(offset); inner != "" {
 			keys = append(keys, memberName{archive, inner}, pathName(nested+"("+inner+")"))
+			if holder := id.Resolved.Archive(nested); holder != nil { // as GNU ld names it
+				keys = append(keys, memberName{holder, inner})
+			}
 		}
 	}
 	for _, key := range keys {

@@ -88,6 +88,9 @@ func (r *resolver) searchIn(dirs, names []string) *file {
 			if f != nil && (!r.ld.Rules.SkipsForeign || !r.isForeign(f)) {
 				return f
 			}
+			if f != nil && r.ld.Flavor == linker.Gold { // it gives up the whole directory
+				break
+			}
 		}
 	}
 	return nil
