@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/alecthomas/kong"
 
@@ -67,7 +68,9 @@ func runFatlink(ctx context.Context, env *cli.Env, args []string) error {
 		return runCommand(ctx, env, append(args[1:], "--help"))
 	case args[0] == completeWord:
 		return printCompletions(env, args[1:])
-	case args[0] == dryRunFlag && len(args) > 1:
+	case args[0] == "--" && len(args) > 1:
+		return launch(ctx, env, args[1:])
+	case args[0] == dryRunFlag && len(args) > 1 && !slices.Contains(commandNames(), args[1]):
 		return launch(ctx, env, appendOptions(args[1:], dryRunFlag))
 	case strings.HasPrefix(args[0], "-") || slices.Contains(commandNames(), args[0]):
 		return runCommand(ctx, env, args)
@@ -102,20 +105,36 @@ func runCommand(ctx context.Context, env *cli.Env, args []string) error {
 	switch {
 	case answered:
 		return nil
+	case errors.Is(err, syscall.EPIPE):
+		return err
 	case err != nil:
 		topic := "fatlink"
 		if slices.Contains(commandNames(), args[0]) {
 			topic += " " + args[0]
 		}
-		return cli.Usagef("%v\n  see: %s --help", err, topic)
+		return cli.Usagef("%v%s\n  see: %s --help", err, suggestion(parser.Model.Node, args, err), topic)
 	}
 	return parsed.Run()
+}
+
+// suggestion adds what kong's complaint lacks: the command or value that a word may be a slip for.
+func suggestion(grammar *kong.Node, args []string, complaint error) string {
+	text := complaint.Error()
+	for i, word := range args {
+		if strings.Contains(text, "did you mean") || !strings.HasSuffix(text, " "+word) && !strings.HasSuffix(text, ` "`+word+`"`) {
+			continue
+		}
+		if nearest, ok := nearestWord(word, candidates(grammar, args[:i], word)); ok {
+			return fmt.Sprintf(", did you mean %q?", nearest)
+		}
+	}
+	return ""
 }
 
 // unknownCommand is the error for a first word that is neither a command nor a program.
 func unknownCommand(word string) error {
 	advice := "see: fatlink --help"
-	if nearest, ok := nearestWord(word, commandNames()); ok {
+	if nearest, ok := nearestWord(word, append(commandNames(), "help", "--version")); ok {
 		advice = fmt.Sprintf("did you mean %q?", nearest)
 	}
 	return cli.Usagef("%q is neither a command nor a compiler that can be run\n  %s", word, advice)
@@ -123,8 +142,11 @@ func unknownCommand(word string) error {
 
 // nearestWord returns the choice that word is likeliest to be a slip for.
 func nearestWord(word string, choices []string) (string, bool) {
+	if len(choices) == 0 {
+		return "", false
+	}
 	nearest := slices.MinFunc(choices, func(a, b string) int { return editDistance(word, a) - editDistance(word, b) })
-	return nearest, editDistance(word, nearest) <= 2
+	return nearest, nearest != word && editDistance(word, nearest) <= 2
 }
 
 func editDistance(a, b string) int {

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"fatlink/driver/cli"
@@ -52,11 +51,7 @@ func clangFinder(ctx context.Context, env *cli.Env, linkerArgs []string, objectM
 // The driver's own folders come last on the line, so the search goes backwards.
 func clangsBesideLibraries(linkerArgs []string) []string {
 	var paths []string
-	for i, arg := range slices.Backward(linkerArgs) {
-		folder, ok := strings.CutPrefix(arg, "-L")
-		if !ok && (i == 0 || linkerArgs[i-1] != "-L") {
-			continue
-		}
+	for _, folder := range slices.Backward(toolchain.LibraryFolders(linkerArgs)) {
 		// LLVM may keep its runtimes one level down, in lib/<triple>.
 		for _, bin := range []string{"../bin", "../../bin"} {
 			_, err := os.Stat(filepath.Join(folder, bin, "clang-offload-bundler"))

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"fatlink/driver/cli"
 	"fatlink/internal/diag"
@@ -122,7 +123,7 @@ func fillHook(folder string, names []string) error {
 func mayReplace(path string) bool {
 	// The stand-in's link is turned last, so it must be read first.
 	earlier, _ := os.Readlink(filepath.Join(filepath.Dir(path), standInName))
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return true
 	}
 	target, err := os.Readlink(path)

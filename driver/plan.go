@@ -61,7 +61,8 @@ func (c *planCmd) Run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 	if _, err := os.Stat(decoy); err == nil {
-		return diag.Errorf(command.name, "ran its linker without fatlink").WithFix("see what fatlink doctor says of this compiler")
+		return diag.Errorf(command.name, "made its output without fatlink's link step").
+			WithFix("if the command is a link, see what fatlink doctor says of this compiler")
 	}
 	return nil
 }

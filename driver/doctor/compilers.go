@@ -14,11 +14,14 @@ import (
 )
 
 func compilerSections(ctx context.Context, env *cli.Env, command []string) []section {
+	for len(command) > 1 && isPrefix(filepath.Base(command[0])) {
+		command = command[1:]
+	}
 	if len(command) > 0 {
 		return []section{checkCompiler(ctx, env, command[0], command[1:])}
 	}
 	var sections []section
-	for _, name := range clangsOnPath(env) {
+	for _, name := range installed(env, "clang", env.Clang) {
 		sections = append(sections, checkCompiler(ctx, env, name, nil))
 	}
 	if len(sections) == 0 {
@@ -26,7 +29,7 @@ func compilerSections(ctx context.Context, env *cli.Env, command []string) []sec
 		sections = append(sections, section{"clang", []finding{missing}})
 	}
 	others := section{title: "Other compilers"}
-	for _, name := range []string{"gcc", "g++", "gfortran", "flang", "hipcc"} {
+	for _, name := range slices.Concat([]string{"gcc", "g++", "gfortran", "hipcc"}, installed(env, "flang")) {
 		if path, err := toolchain.FindCompiler(name); err == nil {
 			others.findings = append(others.findings, otherCompiler(ctx, name, path))
 		}
@@ -37,11 +40,14 @@ func compilerSections(ctx context.Context, env *cli.Env, command []string) []sec
 	return sections
 }
 
-// clangsOnPath names each installed clang once.
-func clangsOnPath(env *cli.Env) []string {
-	names := []string{env.Clang, "clang"}
+// isPrefix knows the programs that a build's line may have before its compiler.
+func isPrefix(name string) bool { return name == "fatlink" || toolchain.IsCompilerCache(name) }
+
+// installed names each copy of a compiler once: the first ones, then those on PATH.
+func installed(env *cli.Env, compiler string, first ...string) []string {
+	names := slices.Concat(first, []string{compiler})
 	for _, folder := range filepath.SplitList(env.Getenv("PATH")) {
-		versioned, _ := filepath.Glob(filepath.Join(folder, "clang-[0-9]*"))
+		versioned, _ := filepath.Glob(filepath.Join(folder, compiler+"-[0-9]*"))
 		for _, path := range versioned {
 			names = append(names, filepath.Base(path))
 		}
@@ -71,9 +77,23 @@ func checkCompiler(ctx context.Context, env *cli.Env, name string, options []str
 	if err != nil {
 		return section{name, []finding{{fault, "compiler", firstLine(err.Error()), "reinstall it"}}}
 	}
+	title := fmt.Sprintf("%s (%s, %s)", name, clang.Version, clang.Path)
+	if refusal := refusalOf(ctx, path, options); refusal != "" {
+		return section{title, []finding{{fault, "options", refusal, "correct the options, or the configuration file"}}}
+	}
 	ask := func(question string) string { return answer(ctx, path, append(slices.Clip(options), question)...) }
-	findings := append(waysIn(name, clang, ask), openMPRuntime(clang, ask), deviceLinker(clang))
-	return section{fmt.Sprintf("%s (%s, %s)", name, clang.Version, clang.Path), findings}
+	return section{title, append(waysIn(name, clang, ask), openMPRuntime(clang, options, ask), deviceLinker(clang))}
+}
+
+// refusalOf is clang's first complaint about its options; empty if it has none.
+func refusalOf(ctx context.Context, clang string, options []string) string {
+	listing, _ := toolchain.List(ctx, clang, append(slices.Clip(options), "--version"), nil)
+	for _, message := range listing.Messages {
+		if _, complaint, ok := strings.Cut(message, "error: "); ok {
+			return complaint
+		}
+	}
+	return ""
 }
 
 // waysIn says whether the hook is in effect, and where it is not enough.
@@ -92,8 +112,13 @@ func waysIn(name string, clang *toolchain.Clang, ask func(string) string) []find
 	return []finding{hook, {note, "HIP", "the default driver links -fgpu-rdc code itself, without the hook", launcher}}
 }
 
-func openMPRuntime(clang *toolchain.Clang, ask func(string) string) finding {
-	for _, path := range []string{filepath.Join(clang.Dir, "../lib/libomptarget.so"), ask("-print-file-name=libomptarget.so")} {
+func openMPRuntime(clang *toolchain.Clang, options []string, ask func(string) string) finding {
+	var paths []string
+	for _, folder := range append(toolchain.LibraryFolders(options), filepath.Join(clang.Dir, "../lib")) {
+		path, _ := filepath.Abs(filepath.Join(folder, "libomptarget.so"))
+		paths = append(paths, path)
+	}
+	for _, path := range append(paths, ask("-print-file-name=libomptarget.so")) {
 		if filepath.IsAbs(path) && exists(path) {
 			return finding{fine, "OpenMP runtime", filepath.Clean(path), ""}
 		}

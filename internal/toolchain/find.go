@@ -50,6 +50,19 @@ func FindCompiler(name string) (string, error) {
 	return path, nil
 }
 
+// LibraryFolders lists the values of -L among a compiler's or linker's arguments.
+func LibraryFolders(args []string) []string {
+	var folders []string
+	for i, arg := range args {
+		if folder, ok := strings.CutPrefix(arg, "-L"); ok && folder != "" {
+			folders = append(folders, folder)
+		} else if ok && i+1 < len(args) {
+			folders = append(folders, args[i+1])
+		}
+	}
+	return folders
+}
+
 // IsCompilerCache reports whether name is that of a program that goes in front of a compiler.
 func IsCompilerCache(name string) bool {
 	return slices.Contains([]string{"ccache", "sccache", "buildcache", "distcc", "icecc"}, name)
