@@ -12,6 +12,7 @@ import (
 
 	"fatlink/hostlink/attributes"
 	"fatlink/hostlink/ldline"
+	"fatlink/hostlink/linker"
 	"fatlink/internal/elfobj"
 	"fatlink/internal/linkset"
 	"fatlink/internal/span"
@@ -44,7 +45,7 @@ func (s *steps) takeOptions(inv *Invocation) error {
 
 // compiledLater returns a test for the objects whose code is made during the link.
 func (s *steps) compiledLater() func(*linkset.Taken) bool {
-	gccPlugin, fatObjects := s.Line.Has("plugin"), s.Line.Enabled("fat-lto-objects")
+	gccPlugin, fatObjects := s.Line.Has("plugin") && s.Linker.Flavor != linker.LLD, s.Line.Enabled("fat-lto-objects") // lld ignores plugins
 	return func(t *linkset.Taken) bool {
 		return t.Bitcode || t.ELF != nil && (gccPlugin || fatObjects) && slices.ContainsFunc(t.ELF.Sections, func(section elfobj.Section) bool {
 			return gccPlugin && strings.HasPrefix(section.Name, ".gnu.lto_") || fatObjects && section.Name == ".llvm.lto"
@@ -57,7 +58,7 @@ func (s *steps) compiledLater() func(*linkset.Taken) bool {
 func (s *steps) mergeAttributes(inputs []attributes.Input, bitcode bool) error {
 	machine := s.Resolved.Machine
 	link := attributes.Link{
-		Header: machine, Linker: s.Linker, Options: s.options, Bitcode: bitcode,
+		Header: machine, Linker: s.Linker, Options: s.options, Bitcode: bitcode, Registers: s.registers,
 		Relocatable: s.Line.OutputKind() == ldline.Relocatable, Objects: inputs[:0],
 	}
 	s.objects = make([]*linkset.Taken, 0, len(inputs))
@@ -87,8 +88,13 @@ func (s *steps) mergeAttributes(inputs []attributes.Input, bitcode bool) error {
 // applyAttributes makes the invocation lead the linker to the merged features.
 func (s *steps) applyAttributes(ctx context.Context, inv *Invocation) (*Invocation, error) {
 	copies := map[*linkset.Object]span.List{}
+	replaceable := s.replaceable()
 	for _, index := range s.plan.Rewrites {
 		object := s.objects[index].Object
+		if !replaceable(object) {
+			s.plan.Unreplaced(index)
+			continue
+		}
 		var err error
 		if copies[object], err = s.plan.Rewrite(object.ELF); err != nil {
 			return nil, err

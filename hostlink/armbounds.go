@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -28,15 +27,24 @@ func (s *steps) takeFormat(item ldline.Item) error {
 	return err
 }
 
-// refineBounds makes the last link's output precise, if the line or its objects ask for that.
+// needsBounds reports whether the line or its objects ask for precise bounds.
+func (s *steps) needsBounds() bool {
+	return (s.format != nil || s.code != 0) && s.Line.OutputKind() != ldline.Relocatable && s.Line.Output() != os.DevNull
+}
+
+// refineBounds makes the last link's output precise, if that is needed.
 func (s *steps) refineBounds(ctx context.Context, inv *Invocation) error {
-	output := s.Line.Output()
-	if s.format == nil && s.code == 0 || s.Line.OutputKind() == ldline.Relocatable || output == os.DevNull {
+	if !s.needsBounds() {
 		return nil
+	}
+	output := s.Line.Output()
+	if output == "-" && s.Linker.Flavor != linker.GNU {
+		s.last.output.Stdout = nil
+		return diag.Errorf("", "capability bounds cannot be measured on standard output").WithFix("link to a file")
 	}
 	request := &bounds.Request{
 		Format: bounds.DefaultFormat(s.Resolved.Machine), Code: s.code, Flavor: s.Linker.Flavor,
-		Fixed: s.fixedSections(), Output: output, Verbose: s.verbose,
+		Fixed: s.fixedSections(), Output: output, Verbose: s.verbose, Aliases: map[string][]string{},
 	}
 	if s.format != nil {
 		request.Format = *s.format
@@ -45,15 +53,20 @@ func (s *steps) refineBounds(ctx context.Context, inv *Invocation) error {
 	if request.Objects, err = s.boundsObjects(inv); err != nil {
 		return err
 	}
-	var items []int
-	if request.Scripts, items, err = s.scripts(); err != nil {
+	scripts, err := s.scripts(inv)
+	if err != nil {
 		return err
+	}
+	for _, script := range scripts {
+		request.Scripts = append(request.Scripts, script.Script)
+	}
+	for _, alias := range s.Resolved.Aliases {
+		request.Aliases[alias.Symbol] = alias.Needs
 	}
 	request.Relink = func(ctx context.Context, changes *bounds.Changes) error {
 		padded := inv.clone()
 		for _, i := range slices.Sorted(maps.Keys(changes.Scripts)) {
-			option := "--" + s.Line.Items[items[i]].Name
-			if err := padded.replaceFile(items[i], request.Scripts[i].Name, strings.NewReader(changes.Scripts[i]), "it pads for capability bounds", option); err != nil {
+			if err := padded.replaceScript(scripts[i], changes.Scripts[i]); err != nil {
 				return err
 			}
 		}
@@ -86,7 +99,7 @@ func (s *steps) fixedSections() []string {
 // boundsObjects includes the registration objects, which refer to the offload table's ends.
 func (s *steps) boundsObjects(inv *Invocation) ([]bounds.Object, error) {
 	all := linkset.Objects(s.set.Taken)
-	paths := slices.Clone(inv.front)
+	paths := slices.DeleteFunc(slices.Clone(inv.front), isAddedScript)
 	for _, object := range s.skimmed {
 		paths = append(paths, object.Name)
 	}
@@ -113,28 +126,6 @@ func (s *steps) boundsObjects(inv *Invocation) ([]bounds.Object, error) {
 		}
 	}
 	return objects, nil
-}
-
-// scripts reads the line's -T scripts, and says which item names each.
-func (s *steps) scripts() (scripts []bounds.Script, items []int, err error) {
-	for i, item := range s.Line.Items {
-		if item.Name != "script" && (item.Name != "default-script" || s.Line.Has("script")) {
-			continue
-		}
-		path := item.Value
-		text, err := os.ReadFile(path)
-		for _, dir := range s.Line.Values("library-path") {
-			if os.IsNotExist(err) {
-				path = filepath.Join(dir, item.Value)
-				text, err = os.ReadFile(path)
-			}
-		}
-		if err != nil {
-			return nil, nil, diag.File(item.Value, "read the linker script", err).WithFix("name it by its full path")
-		}
-		scripts, items = append(scripts, bounds.Script{Name: path, Text: string(text)}), append(items, i)
-	}
-	return scripts, items, nil
 }
 
 func (s *steps) addPadding(inv *Invocation, changes *bounds.Changes) error {

@@ -3,10 +3,12 @@ package hostlink
 import (
 	"context"
 	"debug/elf"
+	"os"
 	"slices"
 
 	"fatlink/hostlink/attributes"
 	"fatlink/hostlink/bounds"
+	"fatlink/internal/diag"
 	"fatlink/internal/linkset"
 	"fatlink/internal/parallel"
 	"fatlink/plans"
@@ -15,8 +17,7 @@ import (
 // hasSteps reports whether the link needs more than its linker does, with or
 // without device code.
 func (l *Link) hasSteps() bool {
-	machine := l.Resolved.Machine
-	return machine.Machine == elf.EM_AARCH64 || bounds.IsPurecap(machine) || l.Line.Has(boundsOption)
+	return bounds.HasCHERI(l.Resolved.Machine.Machine) || l.Line.Has(boundsOption) // AArch64 is among those machines
 }
 
 // steps is one link with the steps for Arm and CHERI around it:
@@ -26,13 +27,15 @@ type steps struct {
 	*Link
 	job *plans.Job
 
-	options attributes.Options
-	format  *bounds.Format // nil unless the line names one
+	registers bool // the invocation has registration objects
+	options   attributes.Options
+	format    *bounds.Format // nil unless the line names one
 
 	set      *linkset.Set
 	code     bounds.Code
 	objects  []*linkset.Taken // those that plan numbers
 	plan     *attributes.Plan // nil on other machines than AArch64
+	links    int
 	last     attempt
 	findings attributes.Diagnostics // about last
 }
@@ -42,7 +45,7 @@ func (l *Link) runWithSteps(ctx context.Context, job *plans.Job, inv *Invocation
 	if !l.hasSteps() {
 		return inv.run(ctx, job)
 	}
-	s := &steps{Link: l, job: job, set: set, last: attempt{inv: inv}}
+	s := &steps{Link: l, job: job, set: set, registers: len(inv.front) > 0, last: attempt{inv: inv}}
 	s.last.err = s.report(s.run(ctx, inv.clone()))
 	s.last.inv.reports = inv.reports // the caller need not read a report that it did not ask for
 	return s.last
@@ -96,8 +99,33 @@ func (s *steps) linkKnownMembers(ctx context.Context, base *Invocation) (inv *In
 }
 
 func (s *steps) link(ctx context.Context, inv *Invocation) error {
+	if s.links++; s.links > 1 {
+		if err := s.checkRereadable(); err != nil {
+			return err
+		}
+	}
 	s.last = inv.run(ctx, s.job)
 	return s.last.err
+}
+
+// checkRereadable fails if the line names a pipe, which the first link has drained.
+// The next would take it for an empty file, or wait for ever.
+func (s *steps) checkRereadable() error {
+	for _, item := range s.Line.Items {
+		if !slices.Contains([]string{"output", "Map", "why-extract", "dependency-file"}, item.Name) && isPipe(item.Value) {
+			return pipeFault(item.Value)
+		}
+	}
+	return nil
+}
+
+func pipeFault(path string) error {
+	return diag.Errorf(path, "is a pipe, but this link has to read it again").WithFix("save its contents in a file")
+}
+
+func isPipe(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode()&os.ModeNamedPipe != 0
 }
 
 // prepare reads what the taken objects say about themselves, and merges it. It

@@ -83,14 +83,25 @@ func (inv *Invocation) replaceFile(item int, original string, contents io.Writer
 	return scratch.Copy(path, contents)
 }
 
-// canRespell is false for an input that a -T script or another object names. The
-// line has no word that stands for that file, alone or with others.
+// replaceable returns a test for the objects that substitute can replace.
+func (l *Link) replaceable() func(*linkset.Object) bool {
+	objects, archives := map[*linkset.Object]bool{}, map[*linkset.Archive]bool{}
+	for _, input := range l.Resolved.Inputs {
+		if input.Archive != nil && input.Archive.File == nil || l.canRespell(input) {
+			objects[input.Object], archives[input.Archive] = true, input.Archive != nil
+		}
+	}
+	return func(object *linkset.Object) bool { return objects[object] || archives[object.Archive] }
+}
+
+// canRespell is false for an input that another object names, or a script that does
+// more than name files. The line has no word that stands for just such files.
 func (l *Link) canRespell(input linkset.Input) bool {
 	if input.Direct || input.Item < 0 {
 		return input.Direct
 	}
-	name := l.Line.Items[input.Item].Name
-	return (name == ldline.File || name == "library") && !slices.ContainsFunc(l.Resolved.Inputs, func(other linkset.Input) bool {
+	item := l.Line.Items[input.Item]
+	return (item.Name == ldline.File && !describesSections(item.Value) || item.Name == "library") && !slices.ContainsFunc(l.Resolved.Inputs, func(other linkset.Input) bool {
 		return other.Item == input.Item && (other.Direct || other.Names != nil)
 	})
 }

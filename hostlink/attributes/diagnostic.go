@@ -27,6 +27,7 @@ const (
 	GCSMissingShared          Kind = "gcs-missing-shared"
 	PAuthMissing              Kind = "pauth-missing"
 	PAuthMismatchShared       Kind = "pauth-mismatch-shared"
+	PAuthOffloading           Kind = "pauth-offloading"
 	UnknownTag                Kind = "unknown-tag"
 	UnknownValue              Kind = "unknown-value"
 	UnknownRequiredSubsection Kind = "unknown-required-subsection"

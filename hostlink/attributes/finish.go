@@ -1,10 +1,8 @@
 package attributes
 
 import (
-	"bytes"
 	"debug/elf"
 	"math"
-	"slices"
 
 	"fatlink/internal/elfobj"
 )
@@ -13,18 +11,16 @@ import (
 // checks it against the shared libraries. An output that is right already is not
 // written to. No loaded byte moves.
 func (p *Plan) Finish(output *elfobj.File, path string) (Diagnostics, error) {
-	linked, others, err := readNote(output)
-	if err != nil {
-		return nil, err
-	}
 	home, err := findNote(output)
 	if err != nil {
 		return nil, err
 	}
-	home.others = withoutPlaceholders(output.Header, others)
 	var found Diagnostics
-	final := p.settle(output, linked, home, &found)
+	final := p.settle(output, home, &found)
 	found = append(found, p.link.Options.checkLibraries(final.Note, p.link.Libraries)...)
+	if !p.result.Note.HasPAuth { // or else NewPlan has checked
+		p.checkRegistration(path, final.Note, &found)
+	}
 	section, err := readSection(output)
 	if err != nil {
 		return nil, err
@@ -33,7 +29,7 @@ func (p *Plan) Finish(output *elfobj.File, path string) (Diagnostics, error) {
 	wantedSection := Encode(final.Subsections, output.Order)
 	wantedNote := final.Note.section(output.Header, home.others...)
 	sectionIsRight := section == string(wantedSection)
-	noteIsRight := linked.withFeatures(linked.Features) == final.Note && !p.needsCarrier() && !p.needsRoom()
+	noteIsRight := home.linked.withFeatures(home.linked.Features) == final.Note && !p.needsCarrier() && !p.needsRoom()
 	if sectionIsRight && noteIsRight {
 		return found, nil
 	}
@@ -54,8 +50,8 @@ func (p *Plan) Finish(output *elfobj.File, path string) (Diagnostics, error) {
 }
 
 // settle lowers the merged result to what the linked file can truthfully claim.
-func (p *Plan) settle(output *elfobj.File, linked Note, home noteHome, found *Diagnostics) *Result {
-	options := &p.link.Options
+func (p *Plan) settle(output *elfobj.File, home noteHome, found *Diagnostics) *Result {
+	options, linked := &p.link.Options, home.linked
 	limit := func(shortcoming string) {
 		found.add(output.Data.Name(), finding(Warning, LinkerLimit, "%v %s", p.link.Linker.Flavor, shortcoming).
 			withFix("link with lld 19 or later, or with GNU ld, and keep .note.gnu.property in any linker script"))
@@ -110,87 +106,4 @@ func hasBareStubs(output *elfobj.File) bool {
 		low, high = min(low, s.Addr), max(high, s.Addr+s.Size)
 	}
 	return high > low && high-low >= branchRange
-}
-
-// noteHome is the place of the property note in a linked file.
-type noteHome struct {
-	file     *elfobj.File
-	section  *elfobj.Section   // nil if there is none
-	others   []elfobj.Property // those in it that are not AArch64's, and stay
-	segments []elfobj.Segment
-	slot     int // the program header that is, or will be, PT_GNU_PROPERTY; or -1
-}
-
-func findNote(file *elfobj.File) (home noteHome, err error) {
-	home = noteHome{file: file, section: file.Section(carrierSection), slot: -1}
-	if home.section == nil {
-		home.section = file.Section(elfobj.PropertySection)
-	}
-	if _, err := file.Contents(home.section); err != nil {
-		return home, err
-	}
-	if home.segments, err = file.Segments(); err != nil || home.section == nil {
-		return home, err
-	}
-	// Loaders go by PT_GNU_PROPERTY, so at need the note gives up its own PT_NOTE.
-	for _, candidate := range []elf.ProgType{elf.PT_GNU_PROPERTY, elf.PT_NULL, elf.PT_NOTE} {
-		home.slot = slices.IndexFunc(home.segments, func(s elfobj.Segment) bool {
-			return s.Type == candidate && (candidate != elf.PT_NOTE || home.isAllOf(s))
-		})
-		if home.slot >= 0 {
-			break
-		}
-	}
-	return home, nil
-}
-
-func (h *noteHome) isAllOf(s elfobj.Segment) bool {
-	return s.Offset == h.section.Offset && s.FileSize == h.section.Size
-}
-
-// fits reports whether the wanted note can take the place of the linker's.
-func (h *noteHome) fits(wanted Note) bool {
-	size := uint64(wanted.section(h.file.Header, h.others...).Contents.Size())
-	return size == 0 || h.section != nil && size <= h.section.Size && (h.slot >= 0 || h.section.Name != carrierSection)
-}
-
-// overwrite puts a note that is no larger in place of the present one.
-func (h *noteHome) overwrite(editor *elfobj.Editor, wanted elfobj.NewSection) error {
-	var contents bytes.Buffer
-	if _, err := wanted.Contents.WriteTo(&contents); err != nil {
-		return err
-	}
-	size := uint64(contents.Len())
-	contents.Write(h.filler(h.section.Size - min(size, h.section.Size)))
-	editor.Overwrite(h.section.Offset, contents.Bytes())
-	header := editor.Header(h.section)
-	header.Name, header.Size = elfobj.PropertySection, size
-
-	for i, s := range h.segments {
-		if i != h.slot && (s.Type != elf.PT_NOTE || !h.isAllOf(s)) {
-			continue
-		}
-		if i == h.slot {
-			s = elfobj.Segment{
-				Type: elf.PT_GNU_PROPERTY, Flags: elf.PF_R, Align: wanted.Align,
-				Offset: h.section.Offset, Addr: h.section.Addr, PhysAddr: h.section.Addr,
-			}
-		}
-		if s.FileSize, s.MemSize = size, size; size == 0 {
-			s = elfobj.Segment{Type: elf.PT_NULL}
-		}
-		editor.SetSegment(i, s)
-	}
-	return nil
-}
-
-// filler is a note that says nothing, for a PT_NOTE that holds other notes too.
-func (h *noteHome) filler(size uint64) []byte {
-	const headerSize = 16 // with four bytes for the owner, so that it suits either alignment
-	filler := make([]byte, size)
-	if size >= headerSize {
-		h.file.Order.PutUint32(filler, 4)
-		h.file.Order.PutUint32(filler[4:], uint32(size-headerSize))
-	}
-	return filler
 }

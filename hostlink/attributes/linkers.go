@@ -10,6 +10,7 @@ type abilities struct {
 	keepsORs        bool // properties of the range whose values are ORed
 	marksPACPLT     bool // -z pac-plt sets PAC, with a warning for each object without it
 	spareSegments   bool // it has --spare-program-headers
+	joinsNotes      bool // it lacks that, and gives one PT_NOTE to all notes with the same flags
 
 	forcesBTI      bool // it has -z force-bti and -z pac-plt
 	reportsBTI     bool // it has -z bti-report
@@ -31,7 +32,8 @@ func abilitiesOf(ld *linker.Linker) abilities {
 			forcesBTI: true, reportsBTI: ld.Major >= 14, forcesGCS: ld.Major >= 19,
 		}
 	case linker.Mold:
-		return abilities{dropsNotes: true, spareSegments: ld.AtLeast(2, 30)}
+		spare := ld.AtLeast(2, 30)
+		return abilities{dropsNotes: true, spareSegments: spare, joinsNotes: !spare}
 	case linker.Gold:
 		return abilities{dropsNotes: true}
 	default:

@@ -18,6 +18,7 @@ type Link struct {
 	Objects     []Input // the ELF objects that the linker takes, in its order
 	Bitcode     bool    // it takes bitcode too, whose objects do not exist yet
 	Libraries   []Input // the shared ones
+	Registers   bool    // fatlink adds code that registers device images
 }
 
 // Plan gets the right attributes and properties from a linker as it is.
@@ -43,7 +44,11 @@ type Plan struct {
 // compilers mark them, it asks nothing of GNU ld or lld.
 func NewPlan(link Link) *Plan {
 	p := &Plan{link: link, can: abilitiesOf(link.Linker), result: Merge(link.Objects, link.Header.Order, link.Options)}
-	if p.Diagnostics = p.result.Diagnostics; p.Diagnostics.Failed() {
+	p.Diagnostics = p.result.Diagnostics
+	if i := slices.IndexFunc(p.result.readings, func(r *reading) bool { return r.note.HasPAuth }); i >= 0 {
+		p.checkRegistration(link.Objects[i].Name, p.result.Note, &p.Diagnostics)
+	}
+	if p.Diagnostics.Failed() {
 		return p
 	}
 	p.shown = p.shown.withFeatures(p.result.Note.Features)
@@ -60,6 +65,24 @@ func NewPlan(link Link) *Plan {
 	}
 	p.Args = p.args()
 	return p
+}
+
+// checkRegistration refuses a PAuth ABI beside the registration code. Its constructor
+// and exit handler are unsigned pointers, which such a program would die of.
+func (p *Plan) checkRegistration(file string, note Note, found *Diagnostics) {
+	if p.link.Registers && note.PAuth.Platform != 0 {
+		found.add(file, finding(Fatal, PAuthOffloading, "follows a PAuth ABI (%v), but the code that registers device images signs no pointers", note.PAuth).
+			withFix("build a program that offloads for the standard ABI; -mbranch-protection is no obstacle"))
+	}
+}
+
+// Unreplaced records that one of the Rewrites will reach the linker as it is.
+func (p *Plan) Unreplaced(index int) {
+	object := p.link.Objects[index]
+	if lost := p.result.Note.Features &^ p.link.Options.forced &^ object.Note.Features; lost != 0 && !p.link.Relocatable && !p.can.readsAttributes {
+		p.Diagnostics.add(object.Name, finding(Warning, LinkerLimit, "states %v only as attributes, which %v does not read, so the output is not fully marked", lost, p.link.Linker.Flavor).
+			withFix("name the file on the link line itself, so that fatlink can give it a property note"))
+	}
 }
 
 // AsksNothing reports whether the user's own line will do, less the options taken.
@@ -196,6 +219,9 @@ func (p *Plan) Object() (span.List, error) {
 	case p.needsCarrier():
 		note = p.result.Note.withFeatures(p.ceiling()).section(p.link.Header)
 		note.Name = carrierSection
+		if p.can.joinsNotes {
+			note.Flags |= elf.SHF_WRITE // until Finish, for a program header of its own
+		}
 	case p.needsRoom():
 		note = Note{}.withFeatures(p.ceiling()).section(p.link.Header, placeholders(p.link.Header)...)
 	default:

@@ -96,7 +96,10 @@ func (p *padder) movableEnd(s *elfobj.Section) string {
 
 func (p *padder) usesOwnLayout() bool {
 	return slices.ContainsFunc(p.scripts[:len(p.Scripts)], func(s *script) bool {
-		return !s.Inserts && (p.Flavor == linker.GNU || len(s.Sections) > 0)
+		if p.Flavor == linker.GNU {
+			return s.replacesGNUs
+		}
+		return s.replacesLLDs
 	})
 }
 

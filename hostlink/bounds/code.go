@@ -39,19 +39,18 @@ func DefaultFormat(header elfobj.Header) Format {
 	return format
 }
 
-// IsPurecap reports whether a file follows a pure-capability ABI.
-func IsPurecap(header elfobj.Header) bool {
-	return (header.Machine == elf.EM_AARCH64 || header.Machine == elf.EM_RISCV) && header.Flags&flagPurecap != 0
-}
+// HasCHERI reports whether a machine has a CHERI variant, so that any of a link's
+// objects may ask for precise bounds.
+func HasCHERI(machine elf.Machine) bool { return machine == elf.EM_AARCH64 || machine == elf.EM_RISCV }
 
 // CodeOf examines an object or a linked file. For a link, ask the inputs: lld and
 // mold clear the flag in their output.
 func CodeOf(file *elfobj.File) (Code, error) {
-	if file.Machine != elf.EM_AARCH64 && file.Machine != elf.EM_RISCV {
+	if !HasCHERI(file.Machine) {
 		return 0, nil
 	}
 	var code Code
-	if IsPurecap(file.Header) {
+	if file.Flags&flagPurecap != 0 {
 		code = Purecap
 	}
 	capabilityMode := file.Flags&flagCapabilityMode != 0 && slices.ContainsFunc(file.Sections, func(s elfobj.Section) bool {

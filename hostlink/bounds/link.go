@@ -25,9 +25,10 @@ type Changes struct {
 	Args    []string
 }
 
-// Script is a linker script that the line names with -T.
+// Script is one of the link's scripts, with the text of those that it includes.
 type Script struct {
 	Name, Text string
+	Implicit   bool // it stands among the inputs, and not after -T
 }
 
 // Request is a link whose ranges must be precise.
@@ -37,7 +38,8 @@ type Request struct {
 	Flavor  linker.Flavor
 	Objects []Object
 	Scripts []Script
-	Fixed   []string // the sections whose addresses the line sets
+	Aliases map[string][]string // the symbols from which --defsym or a script derives another
+	Fixed   []string            // the sections whose addresses the line sets
 	Output  string
 
 	// Relink writes Output anew, as it will be delivered.
@@ -86,6 +88,10 @@ func (p *padder) examine(ctx context.Context, links int) (*Changes, error) {
 		return nil, err
 	}
 	defer data.Close()
+	if head, err := data.Head(elfobj.HeaderSize); err == nil && !elfobj.HasMagic(head) {
+		return nil, diag.Errorf(p.Output, "is no ELF file, so its capability bounds cannot be measured").
+			WithFix("link to an ELF file, and convert that with objcopy")
+	}
 	file, err := elfobj.Parse(data)
 	if err != nil {
 		return nil, err
@@ -137,6 +143,11 @@ func (p *padder) widenScope(m *image) error {
 	placed := m.placements(p.scripts[:len(p.Scripts)])
 	for _, name := range p.references.undefined() {
 		sections := m.spannedBy(name, placed[name])
+		if _, kept := m.symbols[name]; !kept {
+			for _, origin := range p.origins(name) {
+				sections = append(sections, m.spannedBy(origin, placed[origin])...)
+			}
+		}
 		if len(sections) == 0 {
 			continue
 		}
@@ -149,6 +160,19 @@ func (p *padder) widenScope(m *image) error {
 		}
 	}
 	return nil
+}
+
+// origins are the linker's and the scripts' symbols that an alias leads back to.
+func (p *padder) origins(alias string) []string {
+	names := []string{alias}
+	for i := 0; i < len(names); i++ {
+		for _, name := range p.Aliases[names[i]] {
+			if !p.references.defined[name] && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names[1:]
 }
 
 // need is what a section must be given.
@@ -173,14 +197,23 @@ func (p *padder) raiseNeeds(ranges []Range) (raised bool) {
 		raise(r.first, need{start: r.Align})
 		if (r.PCC || r.Padding > 0) && p.canPad(r.last) {
 			raise(r.last, need{end: r.Align})
+			if r.last.Type == elf.SHT_DYNAMIC { // whose readers refuse a part of an entry
+				raise(r.last, need{start: r.last.EntrySize})
+			}
 		}
 	}
 	return raised
 }
 
+// holdsRecords reports whether a section's size tells its readers how many there are.
+func holdsRecords(s *elfobj.Section) bool {
+	const relativeRelocations elf.SectionType = 19 // SHT_RELR
+	return s.HoldsRelocations() || slices.Contains([]elf.SectionType{elf.SHT_NOTE, elf.SHT_DYNSYM, elf.SHT_GNU_VERSYM, relativeRelocations}, s.Type)
+}
+
 // canPad is false where the padding would be read as more records.
 func (p *padder) canPad(s *elfobj.Section) bool {
-	if s.Type == elf.SHT_NOTE || s.HoldsRelocations() {
+	if holdsRecords(s) {
 		return false
 	}
 	for _, script := range p.scripts[:len(p.Scripts)] {
@@ -198,12 +231,16 @@ func (p *padder) impossible(m *image, reason string) error {
 		return err
 	}
 	var lines strings.Builder
+	remedy := p.remedy()
 	for _, r := range ranges {
 		if !r.Precise() {
 			lines.WriteString("\n  " + r.Name() + " lacks " + r.Lacks())
 		}
+		if r.Padding > 0 && holdsRecords(r.last) {
+			remedy = "refer to no symbol that spans " + r.last.Name + ", and put it at no end of the PCC range: its padding would be read as records"
+		}
 	}
-	return diag.Errorf(p.Output, "cannot make every range precise for %s, as %s:%s", p.Format.Name, reason, &lines).WithFix("%s", p.remedy())
+	return diag.Errorf(p.Output, "cannot make every range precise for %s, as %s:%s", p.Format.Name, reason, &lines).WithFix("%s", remedy)
 }
 
 func (p *padder) remedy() string {

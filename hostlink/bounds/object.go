@@ -2,6 +2,7 @@ package bounds
 
 import (
 	"debug/elf"
+	"slices"
 	"strings"
 
 	"fatlink/internal/elfobj"
@@ -32,7 +33,10 @@ func newPadObject(unpadded *image, properties []elfobj.Property, wraps bool) *pa
 		header.OSABI = elf.ELFOSABI_LINUX // without it, GNU ld ignores SHF_GNU_RETAIN
 	}
 	o := &padObject{builder: elfobj.NewBuilder(header), unpadded: unpadded, wraps: wraps}
-	o.builder.AddSection(elfobj.NewSection{Name: ".note.GNU-stack", Type: elf.SHT_PROGBITS})
+	// As the only object with this note, it would make GNU ld give an executable stack.
+	if slices.ContainsFunc(unpadded.segments, func(s elfobj.Segment) bool { return s.Type == elf.PT_GNU_STACK }) {
+		o.builder.AddSection(elfobj.NewSection{Name: ".note.GNU-stack", Type: elf.SHT_PROGBITS})
+	}
 	var features []elfobj.Property
 	for _, p := range properties {
 		if header.Machine != elf.EM_AARCH64 || p.Type != elfobj.PropertyAArch64PAuth { // GNU ld warns about that one

@@ -18,6 +18,8 @@ type script struct {
 	ldscript.Layout
 	text  string
 	edits []edit
+	// replacesGNUs and replacesLLDs say whether that linker gives up its own layout for it.
+	replacesGNUs, replacesLLDs bool
 }
 
 type edit struct {
@@ -26,11 +28,13 @@ type edit struct {
 }
 
 func parseScript(s Script) (*script, error) {
-	layout, err := ldscript.ParseLayout(s.Text)
-	if err != nil {
+	// The two commands have one syntax, and the spaces keep every offset.
+	layout, err := ldscript.ParseLayout(strings.ReplaceAll(s.Text, "OVERWRITE_SECTIONS", "          SECTIONS"))
+	main, mainErr := ldscript.ParseLayout(s.Text)
+	if err := cmp.Or(err, mainErr); err != nil {
 		return nil, diag.Errorf(s.Name, "cannot be read for capability bounds: %w", err).WithFix("simplify that statement")
 	}
-	return &script{Layout: layout, text: s.Text}, nil
+	return &script{Layout: layout, text: s.Text, replacesGNUs: !main.Inserts && !s.Implicit, replacesLLDs: !main.Inserts && len(main.Sections) > 0}, nil
 }
 
 func (s *script) textOf(e ldscript.Extent) string { return s.text[e.Start:e.End] }
@@ -63,13 +67,13 @@ func padding(align uint64, endSymbol string) string {
 }
 
 // pad edits the statements that describe a section, and reports whether any does.
-func (s *script) pad(section *elfobj.Section, n need, endSymbol string) bool {
+func (s *script) pad(section *elfobj.Section, n need, endSymbol string) (found bool) {
 	for i := range s.Sections {
 		statement := &s.Sections[i]
-		if statement.Name != section.Name {
+		if statement.Name != section.Name || s.excludes(statement, section) {
 			continue
 		}
-		if n.start > 0 {
+		if found = true; n.start > 0 {
 			s.align(statement, n.start, section.Type == elf.SHT_NOTE)
 			s.adoptStarts(statement)
 		}
@@ -78,7 +82,17 @@ func (s *script) pad(section *elfobj.Section, n need, endSymbol string) bool {
 			s.insert(statement.Body.End, padding(n.end, endSymbol))
 		}
 	}
-	return s.statement(section.Name) != nil
+	return found
+}
+
+// excludes reports whether a statement is for a section with other flags. GNU ld's
+// own script has such twins, and it refuses padding in the one that it passes over.
+func (s *script) excludes(statement *ldscript.OutputSection, section *elfobj.Section) bool {
+	constraint := "ONLY_IF_RW"
+	if section.Flags&elf.SHF_WRITE != 0 {
+		constraint = "ONLY_IF_RO"
+	}
+	return strings.Contains(s.text[statement.Align.End:statement.Body.Start], constraint)
 }
 
 // align never lowers an alignment, and never moves an address that the user fixed.

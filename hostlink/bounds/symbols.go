@@ -75,6 +75,8 @@ func (m *image) usualSection(name string) *elfobj.Section {
 		return m.firstOf(".got", ".got.plt")
 	case among("__preinit_array __init_array __fini_array __tdata", bare):
 		return m.named["."+bare[len("__"):]]
+	case name == "__data_start":
+		return m.named[".data"]
 	case bare == "__rela_iplt" && m.named[".dynamic"] == nil:
 		return m.firstOf(".rela.iplt", ".rela.plt", ".rela.dyn")
 	case among("__bss_start __bss_start__ "+bssEnds, name):
