@@ -7,6 +7,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"fatlink/internal/facts"
 )
 
 // replaceProcess returns only if the tool cannot be started.
@@ -34,7 +36,4 @@ func stopWith(pid int) {
 }
 
 // isPrivate reports whether only this user can change what is in a folder.
-func isPrivate(info fs.FileInfo) bool {
-	stat, ok := info.Sys().(*syscall.Stat_t)
-	return ok && int(stat.Uid) == os.Geteuid() && info.Mode().Perm()&0o022 == 0
-}
+func isPrivate(info fs.FileInfo) bool { return facts.IsOurs(info) && info.Mode().Perm()&0o022 == 0 }

@@ -12,6 +12,7 @@ import (
 
 	"fatlink/driver/cli"
 	"fatlink/internal/diag"
+	"fatlink/internal/facts"
 	"fatlink/internal/toolchain"
 )
 
@@ -61,8 +62,7 @@ func (c *hookCmd) make(env *cli.Env) (string, error) {
 	}
 	// The folder must outlive this run, so it needs a name that the next run finds.
 	folder := filepath.Join(os.TempDir(), ownName("fatlink-hook"))
-	_ = os.Mkdir(folder, 0o700)
-	if info, err := os.Lstat(folder); err != nil || !info.IsDir() || !isPrivate(info) {
+	if !makePrivate(folder) {
 		return "", diag.Errorf("", "neither the cache nor %s can hold a hook folder", os.TempDir()).
 			WithFix("name a folder: fatlink hook DIR")
 	}
@@ -74,11 +74,16 @@ func cachedHook(env *cli.Env, kind string, names []string) (string, bool) {
 	if env.Facts.Dir == "" {
 		return "", false
 	}
-	folder := filepath.Join(filepath.Dir(env.Facts.Dir), "hooks", ownName(kind))
-	if _, err := os.Stat(folder); err != nil && os.MkdirAll(folder, 0o700) != nil {
-		return "", false
-	}
-	return folder, fillHook(folder, names) == nil
+	cache := filepath.Dir(env.Facts.Dir)
+	folder := filepath.Join(cache, "hooks", ownName(kind))
+	return folder, facts.MakeFolder(cache, filepath.Dir(folder)) == nil && makePrivate(folder) && fillHook(folder, names) == nil
+}
+
+// makePrivate makes a folder, and refuses one in which others could put programs.
+func makePrivate(folder string) bool {
+	_ = os.Mkdir(folder, 0o700)
+	info, err := os.Lstat(folder)
+	return err == nil && info.IsDir() && isPrivate(info)
 }
 
 // ownName differs for each user and each installed copy of fatlink, so that

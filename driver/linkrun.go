@@ -41,7 +41,7 @@ func (l *linking) run(ctx context.Context, first *plans.Action) error {
 	}
 	subject, _ := filepath.Abs(l.host.Line.Output()) // without it, only the explanations are poorer
 	runner := plans.Runner{
-		Jobs: cmp.Or(env.Jobs, req.jobs), Stdin: env.Stdin, Stdout: env.Stdout, Stderr: env.Stderr,
+		Jobs: cmp.Or(env.Jobs, req.jobs), Stdin: env.Stdin, Stdout: env.Stdout, Stderr: env.Stderr, Colours: env.Colours(env.Stderr),
 		DryRun: req.dryRun || env.Plan != "", Quiet: env.Plan != "", Verbose: req.verbose, Explain: env.Explain && env.Plan == "",
 		Cache: cache, Facts: env.Facts, Subject: subject, Dispatch: env.Dispatch, TempDir: tempDir,
 	}

@@ -6,6 +6,8 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
+
+	"fatlink/plans"
 )
 
 // cleanUpTime is how long an interrupted run may take to stop its children and
@@ -37,7 +39,7 @@ func watchSignals() (context.Context, func()) {
 			signal.Notify(signals, s)
 		}
 	}
-	ctx, cancel := context.WithCancelCause(context.Background())
+	ctx, cancel := context.WithCancelCause(plans.WithJobControl(context.Background()))
 	go func() {
 		select {
 		case s := <-signals:

@@ -14,6 +14,7 @@ import (
 	"fatlink/driver/takeover"
 	"fatlink/internal/facts"
 	"fatlink/internal/respfile"
+	"fatlink/internal/scratch"
 	"fatlink/internal/tempdir"
 	"fatlink/internal/toolchain"
 )
@@ -43,8 +44,11 @@ func (c *compilerCommand) takeOver(ctx context.Context, env *cli.Env, temp *temp
 		return false, err
 	}
 	listing, err := toolchain.List(ctx, c.path, c.args, []string{"TMPDIR=" + folder})
-	if err != nil || listing.Failed {
+	if err != nil {
 		return false, err
+	}
+	if listing.Failed { // if for a full disk, clang's own link would only leave files there
+		return false, scratch.Copy(filepath.Join(folder, "trial"), strings.NewReader("room"))
 	}
 	own, ok := takeover.Read(listing.Jobs)
 	if !ok {

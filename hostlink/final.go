@@ -150,7 +150,7 @@ func (f *final) link(ctx context.Context, job *plans.Job) error {
 		}
 	}
 	if err := a.publish(ctx, job); a.err != nil || err != nil {
-		return errors.Join(a.err, err, f.blameMarks(a.err))
+		return errors.Join(a.err, err, f.blameMarks(a.err), f.Resolved.Unchanged())
 	}
 	return f.parts.finish(ctx, f.Line.Output())
 }

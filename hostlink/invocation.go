@@ -1,6 +1,7 @@
 package hostlink
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -166,6 +167,9 @@ func (inv *Invocation) run(ctx context.Context, job *plans.Job) attempt {
 	}
 	if !inv.link.adoptStandby(&a, command) {
 		a.output, a.err = job.Capture(ctx, command)
+	}
+	for _, file := range a.sideFiles {
+		a.err = cmp.Or(a.err, file.checkWhole())
 	}
 	return a
 }

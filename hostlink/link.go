@@ -141,7 +141,7 @@ func (l *Link) ChooseMembers(askLinker bool, then Then) *plans.Action {
 		}
 		dir, err := l.Dir.Sub("members")
 		if err == nil {
-			job.Add(l.PlanPartialLink(dir, then)...)
+			job.Add(l.PlanPartialLink(l.Dir.WithoutPercent(dir), then)...)
 		}
 		return err
 	}

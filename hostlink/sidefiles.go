@@ -1,6 +1,7 @@
 package hostlink
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"maps"
@@ -12,6 +13,7 @@ import (
 	"fatlink/hostlink/linker"
 	"fatlink/hostlink/members"
 	"fatlink/internal/outfile"
+	"fatlink/internal/scratch"
 	"fatlink/plans"
 )
 
@@ -27,6 +29,16 @@ type sideFile struct {
 
 func (f sideFile) clear() { _ = os.Remove(f.temp) } // an earlier attempt may have left it
 
+// checkWhole notices a full disk, at which GNU ld drops the rest of a map without
+// a word. Such a file ends with a block, and no more can be added to it.
+func (f sideFile) checkWhole() error {
+	const block = 512
+	if info, err := os.Stat(f.temp); err != nil || info.Size()%block != 0 {
+		return nil //nolint:nilerr // the linker stopped before writing it
+	}
+	return scratch.Copy(f.temp+".more", bytes.NewReader(make([]byte, 16*block)))
+}
+
 func (inv *Invocation) sideFiles() ([]sideFile, error) {
 	l := inv.link
 	if l.Linker.Flavor == linker.Unknown && !l.Line.Has("dependency-file") {
@@ -40,6 +52,7 @@ func (inv *Invocation) sideFiles() ([]sideFile, error) {
 			if file.temp, err = l.tempFile("host.%s", strings.ToLower(option)); err != nil {
 				return nil, err
 			}
+			file.temp = l.Dir.WithoutPercent(file.temp)
 			files = append(files, file)
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"fatlink/internal/facts"
 )
 
 // DefaultCacheSize is the cap on a cache that was given none.
@@ -43,28 +45,18 @@ func (c *Cache) entryPath(name string) string {
 	return filepath.Join(c.dir, entriesFolder, name[:1], name)
 }
 
-// isShared reports whether the folder's owner has opened it to a group, in the
-// usual way: group-writable and set-group-ID.
-func (c *Cache) isShared() bool {
-	const shared = fs.ModeSetgid | 0o020
-	info, err := os.Stat(c.dir)
-	return err == nil && info.Mode()&shared == shared
-}
+func (c *Cache) isShared() bool { return facts.IsShared(c.dir) }
 
 // trusts keeps another user from planting code in a cache that is meant to be private.
-func (c *Cache) trusts(entry fs.FileInfo) bool { return isOurs(entry) || c.isShared() }
+func (c *Cache) trusts(entry fs.FileInfo) bool { return facts.IsOurs(entry) || c.isShared() }
 
 // create calls open, making dir first if need be, and gives the file the cache's permissions.
 func (c *Cache) create(dir string, open func() (*os.File, error)) (*os.File, error) {
-	shared := c.isShared()
 	file, err := open()
-	if errors.Is(err, fs.ErrNotExist) && os.MkdirAll(dir, 0o700) == nil {
-		for ; shared && len(dir) > len(c.dir); dir = filepath.Dir(dir) {
-			_ = os.Chmod(dir, fs.ModeSetgid|0o770)
-		}
+	if errors.Is(err, fs.ErrNotExist) && facts.MakeFolder(c.dir, dir) == nil {
 		file, err = open()
 	}
-	if err == nil && shared {
+	if err == nil && c.isShared() {
 		_ = file.Chmod(0o660) // fails if it is another's, who has done the same
 	}
 	return file, err

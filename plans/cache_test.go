@@ -18,9 +18,9 @@ import (
 
 // linker joins its option, $MODE, lib.bc and its inputs, and warns about the first input.
 const linker = `#!/bin/sh
-out=${1#--output=} option=$2; shift 2
+out=${1#--output=} option=$2 library=$3; shift 3
 echo "$1: warning, see $out" >&2
-{ echo "$option $MODE"; cat lib.bc "$@"; } >"$out"
+{ echo "$option $MODE"; cat $library "$@"; } >"$out"
 `
 
 // project is a checkout in the current folder, with a linker and a cache outside it.
@@ -51,7 +51,7 @@ func (p *project) plan(runner *Runner) (link *Action, output string) {
 	runner.TempDir = p.TempDir()
 	output = filepath.Join(runner.TempDir, "image.so")
 	command := &Command{
-		Path: p.tool, Args: []string{"--output=" + output, p.option}, Rename: map[string]string{output: "the image"},
+		Path: p.tool, Args: []string{"--output=" + output, p.option, "lib.bc"}, Rename: map[string]string{output: "the image"},
 		Files: &Files{Reads: []string{"lib.bc"}, Env: []string{"MODE"}, Outputs: []string{output}},
 	}
 	for _, member := range p.members {
@@ -88,7 +88,7 @@ func TestEveryDependencyIsInTheKey(t *testing.T) {
 		{func() { write(t, "lib.bc", "LIB.BC\n") }, "lib.bc changed"},
 		{func() { p.option = "-O3" }, "the arguments changed"},
 		{func() { t.Setenv("MODE", "") }, "$MODE changed"},
-		{func() { t.Setenv("MODE", "fast") }, "$MODE changed"},
+		{func() { t.Setenv("MODE", "fast") }, "ld changed, $MODE changed"},
 		{func() { write(t, p.tool, linker+`echo v2 >>"$out"`) }, "ld changed"},
 		{func() { p.members = []string{"b.o", "a.o"} }, "the order of its inputs changed"},
 		{func() { p.members = []string{"b.o", "a.o", "c.o"} }, "lib.a(c.o) is new"},

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,18 +25,22 @@ type cacheRun struct {
 	foreseen sync.Map
 
 	hits, misses, saved, added atomic.Int64
-	grewUnseen                 atomic.Bool // a tool wrote to a cache of its own
+
+	thinLTOReady func() bool
+	usedThinLTO  atomic.Bool // so the cache has grown by more than was added
 }
 
 func newCacheRun(r *Runner) *cacheRun {
 	if r.Cache == nil {
 		return nil
 	}
-	return &cacheRun{
+	c := &cacheRun{
 		Cache: r.Cache, facts: r.Facts, tempDir: filepath.Clean(r.TempDir),
 		digester: digester{facts: r.Facts, now: time.Now},
 		history:  sync.OnceValue(func() *history { return loadHistory(r.Facts, r.subject()) }),
 	}
+	c.thinLTOReady = sync.OnceValue(c.prepareThinLTO)
+	return c
 }
 
 // close books the run, and trims the cache if it has outgrown its cap.
@@ -47,8 +49,11 @@ func (c *cacheRun) close() {
 	if tally.Hits+tally.Misses > 0 {
 		c.history().save()
 	}
-	if tally.Hits+tally.Misses > 0 || c.grewUnseen.Load() {
-		c.book(tally, c.grewUnseen.Load())
+	if c.usedThinLTO.Load() {
+		c.listThinLTO()
+	}
+	if tally.Hits+tally.Misses > 0 || c.usedThinLTO.Load() {
+		c.book(tally, c.usedThinLTO.Load())
 	}
 }
 
@@ -73,10 +78,7 @@ func (j *Job) obtain(ctx context.Context, command *Command) (Output, error) {
 		j.usedCache(cacheMiss, "ran because "+j.whyMissed(k, err))
 	}
 
-	done, err := j.execute(ctx, command)
-	if cache != nil && slices.ContainsFunc(command.Args, func(arg string) bool { return strings.Contains(arg, cache.ThinLTODir()) }) {
-		cache.grewUnseen.Store(true)
-	}
+	done, err := j.executeWithThinLTO(ctx, command)
 	if k != nil && err == nil {
 		j.keep(k, command, done)
 	}

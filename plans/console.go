@@ -1,6 +1,7 @@
 package plans
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"io"
@@ -25,11 +26,12 @@ const (
 type console struct {
 	mu             sync.Mutex
 	stdout, stderr io.Writer
+	colours        bool
 	hasStatus      bool
 }
 
-func newConsole(stdout, stderr io.Writer) *console {
-	return &console{stdout: cmp.Or(stdout, io.Discard), stderr: cmp.Or(stderr, io.Discard)}
+func newConsole(stdout, stderr io.Writer, colours bool) *console {
+	return &console{stdout: cmp.Or(stdout, io.Discard), stderr: cmp.Or(stderr, io.Discard), colours: colours}
 }
 
 // show fails only for standard output, which may hold a result such as a map.
@@ -50,9 +52,27 @@ func (c *console) show(output Output) error {
 		}
 	}
 	if len(output.Stderr) > 0 {
+		if c.colours {
+			output.Stderr = coloured(output.Stderr)
+		}
 		_, _ = c.stderr.Write(output.Stderr)
 	}
 	return failure
+}
+
+// coloured marks the severity in "tool: error: text" as clang and lld do on a
+// terminal. They write to a pipe, so what is parsed and cached is plain text.
+func coloured(text []byte) (painted []byte) {
+	codes := map[string]string{"error:": "31", "fatal:": "31", "warning:": "35"}
+	for line := range bytes.Lines(text) {
+		tool, rest, _ := bytes.Cut(line, []byte(": "))
+		severity, message, _ := bytes.Cut(rest, []byte(" "))
+		if code, ok := codes[string(severity)]; ok {
+			line = fmt.Appendf(nil, "%s: \x1b[1;%sm%s\x1b[0m %s", tool, code, severity, message)
+		}
+		painted = append(painted, line...)
+	}
+	return painted
 }
 
 func (c *console) print(message string) { _ = c.show(Output{Stderr: []byte(message)}) }
@@ -61,6 +81,10 @@ func (c *console) print(message string) { _ = c.show(Output{Stderr: []byte(messa
 func (c *console) setStatus(line string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if file, ok := c.stderr.(*os.File); ok && (c.hasStatus || line != "") && inBackground(file) {
+		c.hasStatus = false // the line is the prompt's by now
+		return
+	}
 	if c.hasStatus || line != "" {
 		_, _ = io.WriteString(c.stderr, eraseLine+line)
 	}

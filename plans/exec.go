@@ -151,19 +151,25 @@ func (j *Job) spawnWith(ctx context.Context, command *Command, args []string, st
 	var stdout, stderr bytes.Buffer
 	cmd := exec.Command(line[0], line[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = j.run.stdinFor(command), &stdout, &stderr
-	if len(command.Env) > 0 {
-		cmd.Env = append(os.Environ(), command.Env...)
+	cmd.Env = os.Environ()
+	if j.run.TempDir != "" && len(prefix) == 0 { // so that what a dying tool leaves goes with our own files
+		cmd.Env = append(cmd.Env, "TMPDIR="+j.run.TempDir)
 	}
+	cmd.Env = append(cmd.Env, command.Env...)
 
 	began := time.Now()
-	group, err := startGroup(cmd, len(prefix) > 0)
+	group, err := startGroup(ctx, cmd, len(prefix) > 0)
 	if err != nil {
 		return result{}, j.cannotStart(line[0], err)
 	}
 	if started != nil {
 		started(cmd.Process.Pid)
 	}
-	err = group.wait(ctx)
+	if err = group.wait(ctx); err == nil {
+		err = j.checkOutputs(command)
+	} else if state := cmd.ProcessState; state != nil && (!state.Exited() || state.ExitCode() > 128) {
+		removeDrafts(command, began)
+	}
 	if err != nil && ctx.Err() != nil {
 		return result{}, ctx.Err() // whatever it printed on its way out is noise
 	}

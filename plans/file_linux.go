@@ -16,11 +16,6 @@ func lastChange(info fs.FileInfo) time.Time {
 	return info.ModTime()
 }
 
-func isOurs(info fs.FileInfo) bool {
-	stat, ok := info.Sys().(*syscall.Stat_t)
-	return ok && int(stat.Uid) == os.Geteuid()
-}
-
 // tryLock locks a file until it is closed. A file system without locks counts as uncontended.
 func tryLock(file *os.File) bool {
 	return !errors.Is(syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)

@@ -10,8 +10,6 @@ import (
 
 func lastChange(info fs.FileInfo) time.Time { return info.ModTime() }
 
-func isOurs(fs.FileInfo) bool { return true }
-
 func tryLock(*os.File) bool { return true }
 
 func unlock(*os.File) {}

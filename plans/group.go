@@ -23,26 +23,29 @@ type group struct {
 	cmd      *exec.Cmd
 	patience time.Duration
 	untie    func()
+	release  func()
 }
 
 // startGroup starts a tool in a process group of its own, tied to our life.
-func startGroup(cmd *exec.Cmd, isDispatcher bool) (*group, error) {
+func startGroup(ctx context.Context, cmd *exec.Cmd, isDispatcher bool) (*group, error) {
 	patience, onOurDeath := toolPatience, syscall.SIGKILL
 	if isDispatcher {
 		patience, onOurDeath = dispatcherPatience, syscall.SIGTERM
 	}
 	cmd.SysProcAttr = groupAttributes(onOurDeath)
 	cmd.WaitDelay = drainTime
-	if err := cmd.Start(); err != nil {
+	release, err := follow(ctx, cmd)
+	if err != nil {
 		return nil, err
 	}
-	return &group{cmd, patience, tieGroup(cmd.Process.Pid, onOurDeath)}, nil
+	return &group{cmd, patience, tieGroup(cmd.Process.Pid, onOurDeath), release}, nil
 }
 
 // wait returns once the tool has ended. Only a tool that succeeds may leave
 // processes behind, as mold does to write a separate debug file.
 func (g *group) wait(ctx context.Context) error {
 	defer g.untie()
+	defer g.release()
 	ended := make(chan struct{})
 	defer close(ended)
 	defer context.AfterFunc(ctx, func() {

@@ -16,3 +16,7 @@ func signalGroup(leader *os.Process, signal syscall.Signal) { _ = leader.Signal(
 func tieGroup(int, syscall.Signal) (untie func()) { return func() {} }
 
 func peakMemory(*os.ProcessState) int64 { return 0 }
+
+func (*jobControl) relaySuspensions() {}
+
+func inBackground(*os.File) bool { return false }

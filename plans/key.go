@@ -52,7 +52,7 @@ func (c *cacheRun) makeKey(command *Command) (*key, error) {
 	}
 
 	for _, tool := range slices.Concat([]string{command.Path}, command.Files.Tools) {
-		identity, err := c.identify(tool, getenv(command, "LD_LIBRARY_PATH"))
+		identity, err := c.identify(tool, command)
 		if err != nil {
 			return nil, err
 		}
@@ -144,9 +144,9 @@ func (c *cacheRun) look(k *key, path string) (digest, error) {
 }
 
 // identify goes by stamps, since hashing libLLVM would cost more than most links.
-func (c *cacheRun) identify(tool, libraryPath string) (toolIdentity, error) {
-	return c.tools.get(tool+"\x00"+libraryPath, func() (toolIdentity, error) {
-		paths, err := toolFiles(c.facts, tool, libraryPath)
+func (c *cacheRun) identify(tool string, command *Command) (toolIdentity, error) {
+	return c.tools.get(strings.Join(append([]string{tool}, command.Env...), "\x00"), func() (toolIdentity, error) {
+		paths, settings, err := toolInputs(c.facts, tool, func(name string) string { return getenv(command, name) })
 		var identity toolIdentity
 		var text []byte
 		for _, path := range paths {
@@ -154,7 +154,7 @@ func (c *cacheRun) identify(tool, libraryPath string) (toolIdentity, error) {
 			identity.files = append(identity.files, sighting{path: path, stamp: stamp})
 			text = append(append(text, stamp...), '\n')
 		}
-		identity.value = hashText(text)
+		identity.value = hashText(append(text, strings.Join(settings, "\x00")...))
 		return identity, err
 	})
 }

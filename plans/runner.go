@@ -25,6 +25,7 @@ type Runner struct {
 	Quiet   bool // keep a dry run from printing
 	Verbose bool // print each command as it starts
 	Explain bool // print each action's notes as it ends
+	Colours bool // colour the tools' errors and warnings
 
 	// Cache serves the commands that list their Files. It may be nil.
 	Cache *Cache
@@ -36,7 +37,7 @@ type Runner struct {
 
 	// Dispatch is a command prefix, such as srun -n1, that runs Heavy commands elsewhere.
 	Dispatch []string
-	// TempDir is a folder of this run's own. Its name is left out of cache keys.
+	// TempDir is a folder of this run's own. Tools get it as TMPDIR, and its name is left out of cache keys.
 	TempDir string
 }
 
@@ -63,7 +64,7 @@ func (r *Runner) Run(ctx context.Context, actions ...*Action) (*Graph, error) {
 	shared := &run{
 		Runner:  r,
 		cores:   runtime.GOMAXPROCS(0), // honours affinity and a cgroup's quota
-		console: newConsole(r.Stdout, r.Stderr),
+		console: newConsole(r.Stdout, r.Stderr, r.Colours),
 		cache:   newCacheRun(r),
 		memory:  newMemoryGate(availableMemory),
 		stdin:   sync.OnceValues(func() ([]byte, error) { return io.ReadAll(r.Stdin) }),

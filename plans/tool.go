@@ -13,16 +13,41 @@ import (
 	"fatlink/internal/span"
 )
 
-// toolFiles returns a tool's real file and then the libraries that it loads. lld
-// is a small program: the code generator is libLLVM, and is upgraded apart from it.
-func toolFiles(store facts.Store, tool, libraryPath string) ([]string, error) {
-	path := tool
+// toolInputs returns the files that make up a tool and, if it is a script, those
+// of all that it may run and the variables that it reads.
+func toolInputs(store facts.Store, tool string, getenv func(string) string) (files, settings []string, err error) {
 	if !strings.ContainsRune(tool, filepath.Separator) {
-		var err error
-		if path, err = exec.LookPath(tool); err != nil {
-			return nil, err
+		if tool, err = exec.LookPath(tool); err != nil {
+			return nil, nil, err
 		}
 	}
+	for programs, i := []string{tool}, 0; i < len(programs); i++ {
+		own, err := toolFiles(store, programs[i], getenv("LD_LIBRARY_PATH"))
+		if err != nil {
+			return nil, nil, err
+		}
+		if files = append(files, own...); len(own) > 1 {
+			continue // a script loads no libraries
+		}
+		script, err := readScript(programs[i], getenv)
+		if err != nil {
+			return nil, nil, err
+		} else if script == nil {
+			continue
+		}
+		settings = append(settings, script.settings...)
+		for _, path := range script.files {
+			if !slices.Contains(programs, path) {
+				programs = append(programs, path)
+			}
+		}
+	}
+	return files, settings, nil
+}
+
+// toolFiles returns a tool's real file and then the libraries that it loads. lld
+// is a small program: the code generator is libLLVM, and is upgraded apart from it.
+func toolFiles(store facts.Store, path, libraryPath string) ([]string, error) {
 	// A folder's stamp changes when a library that could shadow another is put there.
 	key := []string{path, facts.Stamp(path), libraryPath, facts.Stamp("/etc/ld.so.cache")}
 	for _, dir := range filepath.SplitList(libraryPath) {

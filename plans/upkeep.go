@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"fatlink/internal/diag"
+	"fatlink/internal/facts"
 )
 
 const (
@@ -111,7 +112,7 @@ func (f storedFile) isCacheFile() bool {
 	case f.folder == thinLTOFolder:
 		return strings.HasPrefix(name, "llvmcache")
 	case f.folder == factsFolder:
-		return hexDigits >= sha256.Size
+		return facts.IsFact(name)
 	}
 	return hexDigits == 2*sha256.Size
 }

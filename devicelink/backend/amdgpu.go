@@ -2,8 +2,6 @@ package backend
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -63,20 +61,7 @@ func (o *Options) thinLTOCache(inputs []Input) []string {
 	if o.CacheDir == "" || !slices.ContainsFunc(inputs, func(input Input) bool { return isBitcode(input) && isThin(input) }) {
 		return nil
 	}
-	dir := filepath.Join(o.CacheDir, "thinlto")
-	if !isWritable(dir) {
-		return nil // lld would fail the link
-	}
-	return []string{"--thinlto-cache-dir=" + dir}
-}
-
-// isWritable makes the folder if need be, and tries it.
-func isWritable(dir string) bool {
-	if os.MkdirAll(dir, 0o777) != nil {
-		return false
-	}
-	trial, err := os.MkdirTemp(dir, "trial-")
-	return err == nil && os.Remove(trial) == nil
+	return []string{"--thinlto-cache-dir=" + plans.OpenCache(o.CacheDir, 0).ThinLTODir()}
 }
 
 // mentions reports whether the name of some option contains one of the parts.

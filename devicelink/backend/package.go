@@ -3,14 +3,13 @@ package backend
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"fatlink/bundler"
-	"fatlink/internal/diag"
+	"fatlink/internal/scratch"
 	"fatlink/internal/span"
 	"fatlink/plans"
 )
@@ -58,14 +57,7 @@ func writePackage(path string, linked []*Linked, write func(io.Writer, []bundler
 		defer data.Close()
 		images[i] = bundler.Image{Kind: image.Kind, Target: image.Target, Format: image.Format, Data: data}
 	}
-	file, err := os.Create(path)
-	if err != nil {
-		return diag.File(path, "create", err)
-	}
-	if err := errors.Join(write(file, images), file.Close()); err != nil {
-		return diag.File(path, "write", err)
-	}
-	return nil
+	return scratch.Write(path, func(w io.Writer) error { return write(w, images) })
 }
 
 // llvm is the major version whose runtime reads the package; 0 if there is no clang to tell.

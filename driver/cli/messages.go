@@ -28,9 +28,12 @@ func (e *Env) IsTerminal(w io.Writer) bool {
 	return ok && e.Getenv("TERM") != "dumb" && term.IsTerminal(int(file.Fd()))
 }
 
-// Paint styles text that is bound for w, if w is a terminal and NO_COLOR is unset.
+// Colours reports whether w is a terminal, and NO_COLOR is unset.
+func (e *Env) Colours(w io.Writer) bool { return e.Getenv("NO_COLOR") == "" && e.IsTerminal(w) }
+
+// Paint styles text that is bound for w, if w takes colours.
 func (e *Env) Paint(w io.Writer, style Style, text string) string {
-	if e.Getenv("NO_COLOR") != "" || !e.IsTerminal(w) {
+	if !e.Colours(w) {
 		return text
 	}
 	return "\x1b[" + string(style) + "m" + text + "\x1b[0m"

@@ -42,7 +42,8 @@ type Linker struct {
 	Major, Minor int // of binutils for GNU ld and gold
 	Rules        Rules
 
-	facts facts.Store
+	facts  facts.Store
+	banner string
 }
 
 // Identify finds out which linker path is.
@@ -53,7 +54,11 @@ func Identify(ctx context.Context, path string, store facts.Store) (*Linker, err
 			WithFix("install it, or choose another with -fuse-ld or --ld-path")
 	}
 	l := &Linker{Path: found, facts: store}
+	if l.IsScript() {
+		l.facts = facts.Store{} // it may run another linker each time
+	}
 	banner, _, _ := strings.Cut(l.ask(ctx, "--version"), "\n")
+	l.facts, l.banner = store, banner
 	l.Flavor, l.Major, l.Minor = parseBanner(banner)
 	l.Rules = rulesOf(l.Flavor, l.Major)
 	return l, ctx.Err()
@@ -96,7 +101,7 @@ func parseBanner(banner string) (flavor Flavor, major, minor int) {
 
 // ask returns what the linker prints for a query; nothing if it refuses.
 func (l *Linker) ask(ctx context.Context, args ...string) string {
-	key := append([]string{l.Path, facts.Stamp(l.Path)}, args...)
+	key := append([]string{l.Path, facts.Stamp(l.Path), l.banner}, args...)
 	answer, _ := l.facts.Remember("linker", key, func() ([]byte, error) {
 		query := exec.CommandContext(ctx, l.Path, args...)
 		query.Env = append(os.Environ(), "LC_ALL=C")

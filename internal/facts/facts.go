@@ -11,6 +11,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -20,7 +21,7 @@ import (
 // version is part of every key. Raise it when any fact changes its encoding.
 const version = 1
 
-// Store is a folder of facts. The zero Store remembers nothing.
+// Store is a folder of facts, in which each user has their own. The zero Store remembers nothing.
 type Store struct {
 	Dir string
 }
@@ -43,8 +44,18 @@ func (s Store) Get(kind string, key []string) ([]byte, bool) {
 	if s.Dir == "" {
 		return nil, false
 	}
-	stored, err := os.ReadFile(s.path(kind, key))
-	if err != nil || len(stored) < crc32.Size {
+	file, err := os.Open(s.path(kind, key))
+	if err != nil {
+		return nil, false
+	}
+	defer file.Close()
+	// Some facts are commands that will be run, so another user's never counts.
+	info, err := file.Stat()
+	if err != nil || !IsOurs(info) || info.Size() < crc32.Size {
+		return nil, false
+	}
+	stored := make([]byte, info.Size())
+	if _, err := io.ReadFull(file, stored); err != nil {
 		return nil, false
 	}
 	fact := stored[crc32.Size:]
@@ -53,10 +64,10 @@ func (s Store) Get(kind string, key []string) ([]byte, bool) {
 
 // Put stores a fact, if the folder allows.
 func (s Store) Put(kind string, key []string, fact []byte) {
-	if s.Dir == "" || os.MkdirAll(s.Dir, 0o700) != nil {
+	if s.Dir == "" || MakeFolder(filepath.Dir(s.Dir), s.Dir) != nil {
 		return
 	}
-	temp, err := os.CreateTemp(s.Dir, "new-")
+	temp, err := os.CreateTemp(s.Dir, unfinishedPrefix)
 	if err != nil {
 		return
 	}
@@ -64,11 +75,17 @@ func (s Store) Put(kind string, key []string, fact []byte) {
 	if temp.Close() != nil || err != nil || os.Rename(temp.Name(), s.path(kind, key)) != nil {
 		_ = os.Remove(temp.Name())
 	}
+	if sweepIsDue(len(fact)) {
+		s.sweep(maxBytes)
+	}
 }
 
+// nameBytes is how much of its key's hash names a fact.
+const nameBytes = 16
+
 func (s Store) path(kind string, key []string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%d\x00%s", version, strings.Join(key, "\x00")))
-	return filepath.Join(s.Dir, kind+"-"+hex.EncodeToString(sum[:16]))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d %d\x00%s", version, os.Geteuid(), strings.Join(key, "\x00")))
+	return filepath.Join(s.Dir, kind+"-"+hex.EncodeToString(sum[:nameBytes]))
 }
 
 // Stamp is text that changes whenever the file at path is replaced or written.

@@ -2,6 +2,7 @@ package facts
 
 import (
 	"io/fs"
+	"os"
 	"syscall"
 )
 
@@ -13,4 +14,10 @@ func identity(info fs.FileInfo) []any {
 		return nil
 	}
 	return []any{stat.Dev, stat.Ino, stat.Ctim.Nano()}
+}
+
+// IsOurs reports whether a file belongs to this user.
+func IsOurs(info fs.FileInfo) bool {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	return ok && int(stat.Uid) == os.Geteuid()
 }

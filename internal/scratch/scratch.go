@@ -20,7 +20,7 @@ func Write(path string, fill func(io.Writer) error) error {
 	if _, explained := errors.AsType[*diag.Error](err); err == nil || explained {
 		return err
 	}
-	return diag.File(path, "write", err).WithFix("make room in the temporary folder, or choose another with TMPDIR")
+	return diag.File(path, "write", err).WithFix("make room in the temporary folder, or choose another with FATLINK_TMPDIR")
 }
 
 // Copy makes the file at path from data.

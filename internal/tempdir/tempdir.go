@@ -5,8 +5,10 @@ package tempdir
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"fatlink/internal/diag"
@@ -19,6 +21,7 @@ type Dir struct {
 
 	mu      sync.Mutex
 	path    string
+	handle  *os.File // see WithoutPercent
 	removed bool
 }
 
@@ -82,6 +85,23 @@ func (d *Dir) Sub(name string) (string, error) {
 	return path, nil
 }
 
+// WithoutPercent spells a path in the folder, for a tool on this machine, with no
+// percent sign. GNU ld takes one in the name of a map for its output's name.
+func (d *Dir) WithoutPercent(path string) string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !strings.Contains(d.path, "%") {
+		return path
+	}
+	if d.handle == nil {
+		var err error
+		if d.handle, err = os.Open(d.path); err != nil {
+			return path
+		}
+	}
+	return fmt.Sprintf("/proc/%d/fd/%d%s", os.Getpid(), d.handle.Fd(), strings.TrimPrefix(path, d.path))
+}
+
 // Used reports whether there is anything for Remove to do.
 func (d *Dir) Used() bool {
 	d.mu.Lock()
@@ -96,5 +116,6 @@ func (d *Dir) Remove() {
 	if d.path != "" && d.kept == "" {
 		_ = os.RemoveAll(d.path) // the run's own result matters more than this one
 	}
+	_ = d.handle.Close() // which may be nil
 	d.path, d.removed = "", true
 }
