@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"fatlink/internal/gputest"
+	"fatlink/devicelink/gputest"
 	"fatlink/internal/testenv"
 )
 

@@ -15,8 +15,8 @@ import (
 
 	"fatlink/bundler"
 	"fatlink/devicelink/backend"
+	"fatlink/devicelink/gputest"
 	"fatlink/internal/facts"
-	"fatlink/internal/gputest"
 	"fatlink/internal/span"
 	"fatlink/internal/testenv"
 	"fatlink/internal/toolchain"
