@@ -51,6 +51,14 @@ type NewMember struct {
 // the symbols that its ELF, COFF and bitcode members define. Payloads of
 // compressed bundles are held in memory.
 func WriteArchive(w io.Writer, members []NewMember) error {
+	var expansion Expansion
+	for _, member := range members {
+		if p := member.Payload; p.bundle != nil {
+			if err := expansion.add(p.bundle.Data, 0, p.Size()); err != nil {
+				return err
+			}
+		}
+	}
 	stored := make([]ar.NewMember, len(members))
 	for i, member := range members {
 		payload, err := member.Payload.expanded()
@@ -58,25 +66,24 @@ func WriteArchive(w io.Writer, members []NewMember) error {
 			return err
 		}
 		stored[i] = ar.NewMember{Name: member.Name, Data: payload.contents}
-		if stored[i].Symbols, stored[i].Object, err = definitions(payload.symbolsOf); err != nil {
-			return err
-		}
+		stored[i].Symbols, stored[i].Object = definitions(payload.symbolsOf)
 	}
 	return ar.Write(w, stored)
 }
 
-func definitions(data Data) (names []string, isObject bool, err error) {
-	head, err := data.Head(headSize)
-	switch {
-	case coff.HasMagic(head):
+// definitions gives what the index says of a member. A payload may be anything,
+// so one that only starts like an object is no fault, and defines nothing.
+func definitions(data Data) (names []string, isObject bool) {
+	head, _ := data.Head(headSize) // copying the member will meet the fault again
+	if coff.HasMagic(head) {
 		file, err := coff.Parse(data)
-		if err != nil {
-			return nil, false, err
+		if err == nil {
+			names, err = file.Definitions()
 		}
-		names, err = file.Definitions()
-		return names, true, err
-	case !elfobj.HasMagic(head) && !bitcode.HasMagic(head):
-		return nil, false, err
+		return names, err == nil
+	}
+	if !elfobj.HasMagic(head) && !bitcode.HasMagic(head) {
+		return nil, false
 	}
 	symbols, err := symtab.Read(data)
 	for _, symbol := range symbols {
@@ -84,5 +91,5 @@ func definitions(data Data) (names []string, isObject bool, err error) {
 			names = append(names, symbol.Name)
 		}
 	}
-	return names, true, err
+	return names, err == nil || bitcode.HasMagic(head)
 }

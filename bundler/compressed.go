@@ -13,6 +13,7 @@ package bundler
 
 import (
 	"bufio"
+	"bytes"
 	"compress/zlib"
 	"encoding/binary"
 	"io"
@@ -23,13 +24,7 @@ import (
 // CompressedMagic opens a compressed bundle.
 const CompressedMagic = "CCOB"
 
-// Limits on what a compressed bundle may claim to hold. Code shrinks less than a
-// hundredfold; what shrinks by MaxExpansion and is large is a compression bomb.
-const (
-	MaxPlainSize = 64 << 30
-	MaxExpansion = 10_000
-	bombSize     = 512 << 20
-)
+const noBundleInStream = "the compressed stream holds no bundle"
 
 // Method is a compression format.
 type Method uint16
@@ -100,7 +95,7 @@ func readCompressed(data Data) (Bundle, error) {
 		return Bundle{}, err
 	case total <= uint64(h.size()):
 		return Bundle{}, data.Damaged(8, "a total size of %d bytes leaves no room for the stream", total)
-	case plain > MaxPlainSize || plain > bombSize && plain/total > MaxExpansion:
+	case plain > MaxPlainSize || isBomb(int64(min(total, plain)), int64(plain)):
 		return Bundle{}, data.Damaged(8, "%d bytes claim to expand to %d; the limits are %d GiB and %d to 1", total, plain, MaxPlainSize>>30, MaxExpansion)
 	}
 	h.PlainSize, h.Hash = int64(plain), [8]byte(raw[len(raw)-8:])
@@ -117,7 +112,11 @@ func streamLength(stream Data, method Method, plainSize int64) (uint64, error) {
 	buffered := bufio.NewReader(source) // zlib takes no byte too many from an io.ByteReader
 	plain, err := zlib.NewReader(buffered)
 	if err == nil {
-		_, err = io.Copy(io.Discard, io.LimitReader(plain, plainSize+1))
+		contents := bufio.NewReader(io.LimitReader(plain, plainSize+1))
+		if head, err := contents.Peek(headSize); err == nil && !HasTextMagic(head) && !bytes.HasPrefix(head, []byte(Magic)) {
+			return 0, stream.Damaged(0, noBundleInStream)
+		}
+		_, err = io.Copy(io.Discard, contents)
 	}
 	read, _ := source.Seek(0, io.SeekCurrent)
 	read -= int64(buffered.Buffered())

@@ -1,7 +1,7 @@
 package bundler
 
 import (
-	"cmp"
+	"bytes"
 	"debug/elf"
 	"io"
 
@@ -49,7 +49,7 @@ func Containers(data Data, comment Comment) ([]Container, error) {
 		return BundleContainers(data)
 	case len(head) >= 4 && len(head) < len(Magic) && string(head) == Magic[:len(head)]:
 		return nil, data.Damaged(data.Size(), "the bundle's magic is cut short")
-	case comment == AnyComment && !HasTextMagic(head):
+	case comment == AnyComment && !HasTextMagic(head) && !isCutMarker(bytes.TrimLeft(head, beforeText)):
 		return nil, nil
 	}
 	entries, err := ReadText(data, comment)
@@ -74,11 +74,11 @@ func BundleContainers(data Data) ([]Container, error) {
 		return nil, err
 	}
 	containers := make([]Container, len(bundles))
-	var inMemory int64
+	var expansion Expansion
 	for i := 0; i < len(bundles) && err == nil; i++ {
-		containers[i], err = bundles[i].container()
-		inMemory += containers[i].inMemory
-		err = cmp.Or(err, checkExpansion(data, inMemory))
+		if containers[i], err = bundles[i].container(); err == nil {
+			err = expansion.Add(containers[i])
+		}
 	}
 	return containers, err
 }
@@ -103,6 +103,7 @@ func (b *Bundle) streamed(rows []Row) Container {
 	}}
 	for _, row := range rows {
 		c.IDs = append(c.IDs, row.ID)
+		c.inMemory += int64(2*rowHeaderSize + len(row.ID)) // a Row and a string
 	}
 	return c
 }

@@ -95,7 +95,7 @@ func (b Bundle) decodeRows(tableOnly bool) (rows []Row, isText bool, err error) 
 	case HasTextMagic(head):
 		return nil, true, nil
 	case !bytes.HasPrefix(head, []byte(Magic)):
-		return nil, false, b.Data.Damaged(b.Compressed.size(), "the compressed stream holds no bundle")
+		return nil, false, b.Data.Damaged(b.Compressed.size(), noBundleInStream)
 	}
 	// Offsets in messages count from the start of the plain bundle.
 	rows, end, err := readRows(FromBytes(b.Data.Name()+" (decompressed)", nil), plain, b.Compressed.PlainSize)
@@ -160,22 +160,12 @@ func (b Bundle) Decompress() (Data, error) {
 	if _, _, err := b.binaryRows(); err != nil {
 		return Data{}, err
 	}
-	plain := make([]byte, 0, b.Compressed.PlainSize)
+	plain := make([]byte, 0, min(b.Compressed.PlainSize, trustedSize))
 	err := b.expand(func(_ int64, chunk []byte) error {
 		plain = append(plain, chunk...)
 		return nil
 	})
 	return FromBytes(b.Data.Name(), plain), err
-}
-
-// checkExpansion is the stricter limit for stored bundles of which size plain bytes are to be held in memory.
-func checkExpansion(stored Data, size int64) error {
-	const smallSize, maxInMemory = 32 << 20, MaxExpansion / 10
-	if size > smallSize && size/stored.Size() > maxInMemory {
-		return diag.Errorf(stored.Name(), "%d bytes claim to expand to %d, which passes the limit of %d to 1", stored.Size(), size, maxInMemory).
-			WithFix("if the file is not damaged, take it apart with fatlink unbundle, and bundle it again uncompressed")
-	}
-	return nil
 }
 
 func plainEntries(plain Data) ([]Entry, error) {
@@ -198,10 +188,7 @@ func (p Payload) expanded() (Payload, error) {
 	if p.bundle == nil {
 		return p, nil
 	}
-	if err := checkExpansion(p.bundle.Data, p.Size()); err != nil {
-		return p, err
-	}
-	plain := bytes.NewBuffer(make([]byte, 0, p.Size()))
+	plain := bytes.NewBuffer(make([]byte, 0, min(p.Size(), trustedSize)))
 	_, err := p.WriteTo(plain)
 	return PayloadOf(FromBytes(p.bundle.Data.Name(), plain.Bytes())), err
 }

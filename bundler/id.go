@@ -23,11 +23,11 @@ type ID struct {
 // is recognised in the environment's place too.
 func ParseID(text string) ID {
 	id := splitID(text)
-	id.Target.Arch = canonicalArch(id.Target.Arch)
+	id.Target = NewTarget(id.Target.Triple, id.Target.Arch)
 	return id
 }
 
-// splitID leaves the processor and its features as they were written.
+// splitID leaves the triple, the processor and its features as they were written.
 func splitID(text string) ID {
 	kind, text, _ := strings.Cut(text, "-")
 	text, features, hasFeatures := strings.Cut(text, ":")
@@ -48,7 +48,7 @@ func splitID(text string) ID {
 		}
 		arch += ":" + features
 	}
-	return ID{Kind: Kind(kind), Target: Target{Triple: canonicalTriple(tripleText), Arch: arch}}
+	return ID{Kind: Kind(kind), Target: Target{Triple: tripleText, Arch: arch}}
 }
 
 func isGPUName(text string) bool {
@@ -80,9 +80,14 @@ func StoredID(given string, llvm int) string {
 		return given
 	}
 	id := splitID(given)
+	if llvm != 0 && llvm < 21 { // these fill a triple up to four fields, and change none
+		missing := strings.Repeat("-", 3-strings.Count(id.Target.Triple, "-"))
+		return string(id.Kind) + "-" + id.Target.Triple + missing + "-" + id.Target.Arch
+	}
+	id.Target.Triple = canonicalTriple(id.Target.Triple)
 	// From 21 on, an NVIDIA processor in the environment's place stays there.
 	short := string(id.Kind) + "-" + id.Target.String()
-	if (llvm == 0 || llvm >= 21) && strings.HasPrefix(id.Target.Arch, "sm_") && strings.TrimSuffix(given, "-") == short {
+	if strings.HasPrefix(id.Target.Arch, "sm_") && strings.TrimSuffix(given, "-") == short {
 		return short + "-"
 	}
 	return id.Spelling(llvm)

@@ -125,14 +125,14 @@ func bundleImages(data Data) ([]Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	var plainSize int64
+	var expansion Expansion
 	for _, bundle := range bundles {
-		if bundle.Compressed != nil {
-			plainSize += bundle.Compressed.PlainSize
+		if bundle.Compressed == nil {
+			continue
 		}
-	}
-	if err := checkExpansion(data, plainSize); err != nil {
-		return nil, err
+		if err := expansion.add(bundle.Data, 0, bundle.Compressed.PlainSize); err != nil {
+			return nil, err
+		}
 	}
 	var images []Image
 	for _, bundle := range bundles {

@@ -151,12 +151,16 @@ func entriesToKeep(host object, fresh []Entry) (kept []Entry, err error) {
 	if err != nil || len(fat.Sections) == 0 {
 		return nil, err
 	}
+	slot := func(text string) ID {
+		id := ParseID(text)
+		return ID{Kind: id.Kind.imageKind(), Target: id.Target}
+	}
 	replaced := map[ID]bool{}
 	for _, entry := range fresh {
-		replaced[ParseID(entry.ID)] = true
+		replaced[slot(entry.ID)] = true
 	}
 	for _, section := range fat.Sections {
-		if section.IsHost() || replaced[ParseID(section.ID)] {
+		if section.IsHost() || replaced[slot(section.ID)] {
 			continue
 		}
 		pieces, err := fat.Pieces(section)

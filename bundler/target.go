@@ -22,6 +22,9 @@ func splitTriple(text string) (t triple) {
 	if t.vendor == "linux" { // GNU's short form, x86_64-linux-gnu
 		t.vendor, t.os, t.env = "", t.vendor, t.os
 	}
+	if t.os == "mingw32" {
+		t.os, t.env = "windows", "gnu"
+	}
 	if t.env = strings.TrimRight(t.env, "-"); t.env == "unknown" {
 		t.env = ""
 	}

@@ -31,11 +31,12 @@ const (
 	startMarker   = " " + Magic + "__START__ "
 	endMarker     = " " + Magic + "__END__ "
 	byteOrderMark = "\ufeff"
+	beforeText    = byteOrderMark + "\r\n" // what may precede the first marker
 )
 
 // HasTextMagic reports whether head, of 64 bytes or more, is the start of a text bundle.
 func HasTextMagic(head []byte) bool {
-	line, ok := parseMarker(bytes.TrimLeft(head, byteOrderMark+"\r\n"))
+	line, ok := parseMarker(bytes.TrimLeft(head, beforeText))
 	return ok && line.starts
 }
 
@@ -45,6 +46,7 @@ type markerLine struct {
 	starts  bool
 	id      string
 	crlf    bool
+	ended   bool // by a line break
 }
 
 func parseMarker(line []byte) (markerLine, bool) {
@@ -54,15 +56,24 @@ func parseMarker(line []byte) (markerLine, bool) {
 			continue
 		}
 		id, starts := bytes.CutPrefix(rest, []byte(startMarker))
-		if !starts && !bytes.HasPrefix(rest, []byte(endMarker)) {
+		id, ends := bytes.CutPrefix(id, []byte(endMarker))
+		if !starts && !ends {
 			break
 		}
 		return markerLine{
 			comment: comment, starts: starts, id: strings.TrimRight(string(id), " \t\r\n"),
-			crlf: bytes.HasSuffix(line, []byte("\r\n")),
+			crlf: bytes.HasSuffix(line, []byte("\r\n")), ended: bytes.HasSuffix(line, []byte("\n")),
 		}, true
 	}
 	return markerLine{}, false
+}
+
+// isCutMarker reports whether text is the beginning of a START line, and no more.
+func isCutMarker(text []byte) bool {
+	const telling = len("__CL")
+	comment, rest, _ := bytes.Cut(text, []byte(" "))
+	return (Comment(comment) == Slashes || Comment(comment) == Hash || Comment(comment) == Semicolon) &&
+		len(rest) >= telling && len(rest) < len(startMarker) && strings.HasPrefix(startMarker[1:], string(rest))
 }
 
 // eachMarker calls visit with each marker line and the offsets of its two ends.
@@ -87,6 +98,9 @@ func eachMarker(data Data, visit func(marker markerLine, start, end int64) error
 			if err := visit(marker, start, at); err != nil {
 				return err
 			}
+		}
+		if atLineStart && at == data.Size() && isCutMarker(line) {
+			return data.Damaged(start, "a marker line is cut short")
 		}
 		atLineStart = !cut
 	}
@@ -113,6 +127,8 @@ func ReadText(data Data, comment Comment) ([]Entry, error) {
 			}
 		case depth == 0:
 			return data.Damaged(start, "an END line has no START line")
+		case !marker.ended && marker.id != opening.id:
+			return data.Damaged(start, "the END line of entry %q is cut short", opening.id)
 		case len(entries) == MaxEntries:
 			return overLimit(data, "the number of entries", MaxEntries)
 		default:

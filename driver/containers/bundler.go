@@ -52,7 +52,10 @@ func (a *bundlerArgs) bundle(s *session) error {
 		job.compression = bundler.NewCompression(llvm)
 	}
 	if c := job.compression; c != nil {
-		c.Level, c.Version = int(a.level), cmp.Or(a.compressVersion, c.Version)
+		c.Level = int(a.level)
+		if llvm == 0 || llvm >= 20 { // earlier bundlers have no such variable, and cannot read all that it names
+			c.Version = cmp.Or(a.compressVersion, c.Version)
+		}
 		if a.verbose {
 			c.Report = func(header bundler.CompressedHeader, size int64) { describe(s.env.Stderr, header, size) }
 		}
@@ -123,7 +126,7 @@ func (a *bundlerArgs) read(s *session) (in input, err error) {
 		}
 	}
 	for _, member := range members {
-		found, err := containersOf(s.ctx, member.Data, a.fileType.comment())
+		found, err := s.containers(member.Data, a.fileType.comment())
 		if err != nil {
 			return in, err
 		}
@@ -137,12 +140,17 @@ func (a *bundlerArgs) read(s *session) (in input, err error) {
 	return in, nil
 }
 
-func containersOf(ctx context.Context, data bundler.Data, comment bundler.Comment) ([]bundler.Container, error) {
+// containers returns those of an input or an archive's member.
+func (s *session) containers(data bundler.Data, comment bundler.Comment) ([]bundler.Container, error) {
 	data, err := data.Buffered()
-	if err := cmp.Or(err, context.Cause(ctx)); err != nil {
+	if err := cmp.Or(err, context.Cause(s.ctx)); err != nil {
 		return nil, err
 	}
-	return bundler.Containers(data, comment)
+	found, err := bundler.Containers(data, comment)
+	for i := 0; i < len(found) && err == nil; i++ {
+		err = s.expansion.Add(found[i])
+	}
+	return found, err
 }
 
 // list prints the IDs of an archive's members once each.

@@ -144,6 +144,8 @@ func (a *bundlerArgs) fault() string {
 		return "'" + string(a.fileType) + "': invalid file type specified"
 	case len(a.inputs) == 0:
 		return "no input file specified"
+	case slices.Contains(a.inputs, "") || slices.Contains(a.outputs, ""):
+		return "the name of an input or output is empty"
 	case a.align < 1:
 		return "-bundle-align must be at least 1"
 	case a.checkArchive && (!a.unbundle || a.fileType != archiveType && a.fileType != archiveListType):

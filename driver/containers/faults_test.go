@@ -10,6 +10,7 @@ import (
 
 	"fatlink/bundler"
 	"fatlink/driver/cli"
+	"fatlink/internal/testenv"
 )
 
 // bundle runs fatlink bundle with the defaults that kong would supply.
@@ -76,6 +77,7 @@ func TestWrongCommandLines(t *testing.T) {
 		"-type=o -input=a -output=x -check-input-archive":                                       "only be used for unbundling archives",
 		"-type=o -input=a -list -unbundle":                                                      "-list cannot",
 		"-type=o -input=a -unb":                                                                 "unknown option",
+		"-type=o -input=a -output=" + one:                                                       "is empty",
 		"-type=o -input":                                                                        "needs a value",
 		"-type=o -input=none -output=x" + one:                                                   "none: cannot open",
 		"-type=a -input=a -output=x -unbundle" + one:                                            "is not an archive",
@@ -100,7 +102,7 @@ func TestWrongCommandLines(t *testing.T) {
 func TestSpellingsAndVariables(t *testing.T) {
 	l := newLab(t)
 	l.write("-a, é", "text")
-	l.write("args", "\ufeff--type bc\r\n-targets\r\n"+hipID+"gfx90a\r\n'-input=-a, é' --output - -### --verbose=false\r\n")
+	l.write("args", "\ufeff--type bc\r\n-targets\r\n"+hipID+"gfx90a\r\n'-input=-a, é' --output - -### --verbose=false --print-options\r\n")
 	plain := l.ours(Bundler, "@args")
 	l.variables["OFFLOAD_BUNDLER_COMPRESS"] = "1"
 	l.equal("by the variable", l.ours(Bundler, "@args")[:5], "CCOB\x03")
@@ -229,4 +231,40 @@ func TestNamesFromInsideAFileStayInTheFolder(t *testing.T) {
 	l.ours(Packager, "-o", "p.bin", "--image=file=k.o,triple=/../../x,arch=a\n\\b")
 	l.ours(Packager, "p.bin")
 	l.holds("p-_.._.._x-a__b.0.o", "code")
+}
+
+func TestPayloadsThatOnlyStartLikeObjectsAreArchived(t *testing.T) {
+	l := newLab(t)
+	for _, payload := range []string{"\x7fELFcode", "BC\xc0\xdecode"} {
+		l.write("in", payload)
+		l.archive("lib.a", l.ours(Bundler, "-type=bc", "-input=in", "-output=-", "-targets="+hipID+"gfx90a"), 2)
+		args := []string{"-unbundle", "-type=a", "-input=lib.a", "-targets=" + hipID + "gfx90a"}
+		l.llvm(append(args, "-output=want.a")...)
+		l.holds("want.a", l.ours(Bundler, append(args, "-output=-")...))
+	}
+}
+
+func TestANewEntryReplacesOneOfHIPsOtherKind(t *testing.T) {
+	l := newLab(t)
+	l.compile("fat.o", "f")
+	for _, kind := range []string{"hip", "hipv4"} {
+		l.write("in", kind)
+		l.ours(Bundler, "-type=o", "-inputs=fat.o,in", "-output=fat.o", "-targets="+hostID+","+kind+"-amdgcn-amd-amdhsa--gfx90a")
+	}
+	l.equal("payload", l.ours(Bundler, "-unbundle", "-type=o", "-input=fat.o", "-output=-", "-targets="+hipID+"gfx90a"), "hipv4")
+}
+
+func TestWhatIsWrittenForClang19IsWhatItsBundlerWrites(t *testing.T) {
+	l := newLab(t)
+	l.write("in", "code")
+	forClang19 := func(ctx context.Context, env *cli.Env, args []string) error {
+		env.Clang = testenv.Tool(t, "clang-19")
+		return Bundler(ctx, env, args)
+	}
+	for _, id := range []string{"hip-spirv64----generic", "hip-spirv64-amd-amdhsa-unknown-amdgcnspirv", "hip-amdgcn--amdhsa-gfx90a", "hip-amdgcn-amd-amdhsa-unknown-gfx90a"} {
+		args := []string{"-type=o", "-inputs=in,in", "-output=-", "-targets=host-x86_64-unknown-linux," + id}
+		l.equal(id, l.ours(forClang19, args...), l.run("clang-offload-bundler-19", args...))
+	}
+	l.variables["COMPRESSED_BUNDLE_FORMAT_VERSION"] = "3"
+	l.equal("header", l.ours(forClang19, "-type=o", "-compress", "-input=in", "-output=-", "-targets="+hipID+"gfx90a")[:5], "CCOB\x02")
 }

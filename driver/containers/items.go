@@ -60,7 +60,10 @@ func originOf(file, member string) item {
 
 // hostItems adds what the inventory, a list of device code, leaves out.
 func hostItems(s *session, data bundler.Data, it item) (items []item, err error) {
-	containers, err := containersOf(s.ctx, data, bundler.AnyComment)
+	containers, err := s.containers(data, bundler.AnyComment)
+	if err != nil {
+		return nil, err
+	}
 	for _, c := range containers {
 		for i, id := range c.IDs {
 			if !isHost(id) {
@@ -76,7 +79,7 @@ func hostItems(s *session, data bundler.Data, it item) (items []item, err error)
 			}
 		}
 	}
-	return items, err
+	return items, nil
 }
 
 func deviceItems(member bundler.Member, it item) (items []item, err error) {

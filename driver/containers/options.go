@@ -83,6 +83,9 @@ func (t tool) parse(env *cli.Env, args []string) (words []string, done bool, err
 		if t.answer(env.Stdout, name) {
 			return nil, true, nil
 		}
+		if name == "print-options" || name == "print-all-options" { // LLVM's tools take these, and print nothing
+			continue
+		}
 		at := slices.IndexFunc(t.options, func(o option) bool { return o.name == name })
 		if at < 0 {
 			return nil, false, t.misuse("unknown option %q", arg)

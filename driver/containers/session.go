@@ -32,6 +32,8 @@ type session struct {
 	inputs  []bundler.Data
 	outputs []*outfile.File
 	handed  []string // temporary files that become the caller's on success
+
+	expansion bundler.Expansion // of all inputs
 }
 
 // inSession runs work, and then commits its outputs or removes them.
