@@ -141,7 +141,7 @@ func (inv *Invocation) command() (*plans.Command, []sideFile, error) {
 	for _, file := range sideFiles {
 		redirections = append(redirections, "--"+file.option+"="+file.temp)
 	}
-	return &plans.Command{Path: inv.link.Linker.Path, Args: inv.args(redirections), Rename: inv.original}, sideFiles, nil
+	return &plans.Command{Path: inv.link.Linker.Path, Args: inv.args(redirections), Output: inv.link.Line.Output(), Rename: inv.original}, sideFiles, nil
 }
 
 // attempt is one run of the linker. Nothing of it has been shown to the user,

@@ -37,7 +37,7 @@ func (l *Link) StandBy(ctx context.Context) {
 	if err != nil {
 		return // the linker will be started when it is needed
 	}
-	command := &plans.Command{Path: l.Linker.Path, Args: []string{"-m", l.Line.Value("m"), "@" + standbyFile}}
+	command := &plans.Command{Path: l.Linker.Path, Args: []string{"-m", l.Line.Value("m"), "@" + standbyFile}, Output: l.Line.Output()}
 	l.standby = &standby{aside: l.runAside(ctx, command, stdin), feed: feed}
 }
 

@@ -35,6 +35,8 @@ type Command struct {
 	Args []string
 	Env  []string // NAME=value, beyond the runner's own
 
+	// Output is the file that the tool writes, where neither Files nor -o says so.
+	Output string
 	// Rename maps temporary paths to the names that users know, in whatever the tool prints.
 	Rename map[string]string
 	// ThreadsArg is a format with one %d, such as "--threads=%d", through which the

@@ -14,8 +14,11 @@ import (
 
 // outputs are the files that a command declares, or else the one after its last -o.
 func (c *Command) outputs() []string {
-	if c.Files != nil {
+	switch {
+	case c.Files != nil:
 		return c.Files.Outputs
+	case c.Output != "":
+		return []string{c.Output}
 	}
 	for i := len(c.Args) - 2; i >= 0; i-- {
 		if c.Args[i] == "-o" {
