@@ -34,6 +34,7 @@ func filesRead(command []string) (reads []string, ok bool) {
 			i++
 		case arg == "-plugin": // clang names LLVMgold even to tools that ignore it
 			i++
+		case arg == "-lineinfo", arg == "-lto": // options of NVIDIA's tools, and no libraries
 		case isOption(command, &i, &folders, "-L", "--library-path"), isOption(command, &i, &libraries, "-l", "--library"):
 		case hasPrefix(arg, "@", "-T") || hasPrefix(name, "-") && hasSideEffect(arg):
 			return nil, false
@@ -49,11 +50,18 @@ func filesRead(command []string) (reads []string, ok bool) {
 			reads = append(reads, arg)
 		}
 	}
-	for _, path := range libraryCandidates(folders, libraries) {
-		if !isSelfContained(path) {
+	for _, library := range libraries {
+		// One that is in none of the folders comes from a place that only the tool knows.
+		candidates := libraryCandidates(folders, library)
+		if len(candidates) == 0 || slices.ContainsFunc(folders, isInSysroot) {
 			return nil, false
 		}
-		reads = append(reads, path)
+		for _, path := range candidates {
+			if !isSelfContained(path) {
+				return nil, false
+			}
+		}
+		reads = append(reads, candidates...)
 	}
 	return reads, true
 }
@@ -93,25 +101,25 @@ func hasSideEffect(option string) bool {
 	})
 }
 
-// libraryCandidates returns every file that a search for the libraries could
+// libraryCandidates returns every file that a search for the library could
 // stop at, so that one appearing in an earlier folder is noticed.
-func libraryCandidates(folders, libraries []string) []string {
+func libraryCandidates(folders []string, library string) []string {
+	names := []string{"lib" + library + ".so", "lib" + library + ".a"}
+	if exact, ok := strings.CutPrefix(library, ":"); ok {
+		names = []string{exact}
+	}
 	var found []string
-	for _, library := range libraries {
-		names := []string{"lib" + library + ".so", "lib" + library + ".a"}
-		if exact, ok := strings.CutPrefix(library, ":"); ok {
-			names = []string{exact}
-		}
-		for _, folder := range folders {
-			for _, name := range names {
-				if path := folder + string(filepath.Separator) + name; isFile(path) {
-					found = append(found, path)
-				}
+	for _, folder := range folders {
+		for _, name := range names {
+			if path := folder + string(filepath.Separator) + name; isFile(path) {
+				found = append(found, path)
 			}
 		}
 	}
 	return found
 }
+
+func isInSysroot(folder string) bool { return hasPrefix(folder, "=", "$SYSROOT") }
 
 func isFile(path string) bool {
 	info, err := os.Stat(path)

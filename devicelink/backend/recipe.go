@@ -115,7 +115,9 @@ func (r *recipe) direct(inputs []string, output string, extra ...string) *plans.
 
 // throughClang returns a command that leaves it to clang to run the jobs.
 func (r *recipe) throughClang(inputs []string, output string) *plans.Command {
-	files := r.link.files(r.line, inputs, output)
+	// The jobs name the same libraries, and the folders that clang adds for them.
+	line := slices.DeleteFunc(slices.Clone(r.line), func(arg string) bool { return strings.HasPrefix(arg, "-l") })
+	files := r.link.files(line, inputs, output)
 	for _, job := range r.jobs {
 		reads, ok := filesRead(job)
 		if !ok || files == nil {
