@@ -2,6 +2,7 @@ package bundler
 
 import (
 	"io"
+	"slices"
 
 	"fatlink/internal/ar"
 	"fatlink/internal/bitcode"
@@ -45,6 +46,9 @@ func Members(data Data) ([]Member, error) {
 type NewMember struct {
 	Name    string
 	Payload Payload
+	// Indexed is what an earlier index listed for it. That stands if its symbols
+	// cannot be read, as with GCC's LTO objects, which only GCC's plugin reads.
+	Indexed []string
 }
 
 // WriteArchive streams a deterministic archive in GNU's form, with an index of
@@ -67,6 +71,9 @@ func WriteArchive(w io.Writer, members []NewMember) error {
 		}
 		stored[i] = ar.NewMember{Name: member.Name, Data: payload.contents}
 		stored[i].Symbols, stored[i].Object = definitions(payload.symbolsOf)
+		if member.Indexed != nil && (!stored[i].Object || slices.Contains(stored[i].Symbols, "__gnu_lto_slim")) {
+			stored[i].Symbols, stored[i].Object = member.Indexed, true
+		}
 	}
 	return ar.Write(w, stored)
 }

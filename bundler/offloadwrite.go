@@ -1,13 +1,12 @@
 package bundler
 
 import (
-	"cmp"
 	"encoding/binary"
 	"io"
 	"slices"
-	"strings"
 
 	"fatlink/internal/diag"
+	"fatlink/internal/elfobj"
 	"fatlink/internal/span"
 )
 
@@ -62,7 +61,7 @@ func offloadTablesFor(entries []OffloadEntry, version uint32) (tables []byte, pa
 	width := int64(stringEntrySize(version))
 	propertiesAt := int64(offloadHeaderSize + offloadEntrySize*len(entries))
 	poolAt := propertiesAt + width*int64(len(texts)/2)
-	pool, places := poolStrings(texts)
+	pool, places := elfobj.StringTable(texts) // LLVM lays them out the same way
 	imagesAt := alignUp(poolAt+int64(len(pool)), offloadAlign)
 	total := alignUp(imagesAt+imageBytes, offloadAlign)
 
@@ -85,36 +84,11 @@ func offloadTablesFor(entries []OffloadEntry, version uint32) (tables []byte, pa
 	}
 	for _, entry := range entries {
 		for _, property := range entry.Properties {
-			put(poolAt+places[property.Key], poolAt+places[property.Value])
-			if version > 1 {
+			put(poolAt+int64(places[0]), poolAt+int64(places[1]))
+			if places = places[2:]; version > 1 {
 				put(int64(len(property.Value)))
 			}
 		}
 	}
 	return append(tables, pool...)[:imagesAt], int(total - imageAt)
-}
-
-// poolStrings lays out a string table as LLVM does. Sorting by reversed bytes
-// brings each string next to those that end with it, whose bytes it shares.
-func poolStrings(texts []string) (pool []byte, places map[string]int64) {
-	sorted := slices.SortedFunc(slices.Values(texts), func(a, b string) int {
-		for i := 1; i <= min(len(a), len(b)); i++ {
-			if order := cmp.Compare(b[len(b)-i], a[len(a)-i]); order != 0 {
-				return order
-			}
-		}
-		return cmp.Compare(len(b), len(a))
-	})
-	pool, places = []byte{0}, map[string]int64{"": 0}
-	last := ""
-	for _, text := range sorted {
-		if text == "" {
-			continue
-		}
-		if !strings.HasSuffix(last, text) {
-			pool, last = append(append(pool, text...), 0), text
-		}
-		places[text] = int64(len(pool) - 1 - len(text))
-	}
-	return pool, places
 }

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"strings"
 
 	"fatlink/bundler"
 	"fatlink/bundler/fatbin"
@@ -44,7 +45,10 @@ func first(data bundler.Data) (Container, error) {
 		return Container{}, err
 	case bundler.HasOffloadMagic(head):
 		binary, err := bundler.ReadOffloadBinary(data)
-		return ofOffloadBinary(binary), err
+		if err != nil {
+			return Container{}, err
+		}
+		return ofOffloadBinary(binary)
 	case fatbin.HasMagic(head):
 		binary, err := fatbin.Read(data)
 		return ofFatbin(binary), err
@@ -62,16 +66,32 @@ func imageOf(kind bundler.Kind, target bundler.Target, payload bundler.Payload) 
 	return Image{Kind: kind, Target: target, Size: payload.Size(), StoredSize: payload.Size(), payload: payload}
 }
 
-func ofOffloadBinary(binary bundler.OffloadBinary) Container {
+func ofOffloadBinary(binary bundler.OffloadBinary) (Container, error) {
 	c := Container{Type: OffloadBinary, Data: binary.Data}
 	for _, entry := range binary.Entries {
 		if entry.Data.Size() > 0 {
 			image := imageOf(entry.Kind(), entry.Image().Target, bundler.PayloadOf(entry.Data))
-			image.format, image.Portable = entry.Format, entry.Format == bundler.PTX
-			c.Images = append(c.Images, image)
+			image.format = entry.Format
+			if err := c.add(image); err != nil {
+				return c, err
+			}
 		}
 	}
-	return c
+	return c, nil
+}
+
+// add tells by an NVIDIA image's bytes whether it may be PTX or hold some, since
+// bundles declare no format, and packagers go by a file's name.
+func (c *Container) add(image Image) error {
+	if strings.HasPrefix(image.Target.Triple, "nvptx") {
+		format, err := image.Format()
+		if err != nil {
+			return err
+		}
+		image.Portable = format == bundler.PTX || format == bundler.Fatbinary || format == bundler.UnknownFormat
+	}
+	c.Images = append(c.Images, image)
+	return nil
 }
 
 // FatbinTarget is the target of an entry of a CUDA fat binary.
@@ -120,7 +140,9 @@ func ofBundle(bundle bundler.Container, containerType Type) (Container, error) {
 				image.Compression = packed.Method.String()
 				image.StoredSize = int64(float64(image.Size) / float64(cmp.Or(packed.PlainSize, 1)) * float64(bundle.Data.Size()))
 			}
-			c.Images = append(c.Images, image)
+			if err := c.add(image); err != nil {
+				return c, err
+			}
 		}
 	}
 	return c, nil

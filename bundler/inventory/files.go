@@ -22,13 +22,7 @@ func readFile(data bundler.Data) ([]Container, error) {
 	case coff.HasMagic(head):
 		return readCOFF(data)
 	case bitcode.HasMagic(head):
-		binaries, err := bundler.OffloadBinaries(data)
-		containers := make([]Container, len(binaries))
-		for i, binary := range binaries {
-			containers[i] = ofOffloadBinary(binary)
-			containers[i].Section = bundler.OffloadSectionName
-		}
-		return containers, err
+		return readBitcode(data)
 	}
 	return wholeFile(data, TextBundle)
 }
@@ -128,4 +122,19 @@ func readCOFF(data bundler.Data) ([]Container, error) {
 	}
 	fat, err := wholeFile(data, FatObject)
 	return append(all, fat...), err
+}
+
+func readBitcode(data bundler.Data) ([]Container, error) {
+	file, err := bitcode.Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	arrays, err := file.PlacedIn(HoldsContainers)
+	var all []Container
+	for i := 0; i < len(arrays) && err == nil; i++ {
+		var containers []Container
+		containers, err = Scan(bundler.FromBytes(data.Name(), arrays[i].Bytes))
+		all = append(all, inSection(arrays[i].Section, containers)...)
+	}
+	return all, err
 }

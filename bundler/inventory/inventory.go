@@ -48,7 +48,7 @@ type Image struct {
 	// StoredSize is what the image takes in its file. A bundle is compressed as a
 	// whole, so its size is shared out among its images by their sizes.
 	StoredSize int64
-	Portable   bool // the driver compiles it for the device at hand, as with PTX
+	Portable   bool // the driver may compile it for the device at hand, as with PTX
 
 	format  bundler.Format // as declared
 	payload bundler.Payload

@@ -1,8 +1,6 @@
 package prune
 
 import (
-	"bytes"
-
 	"fatlink/bundler"
 	"fatlink/bundler/inventory"
 	"fatlink/internal/coff"
@@ -10,7 +8,7 @@ import (
 	"fatlink/internal/span"
 )
 
-func (p *pruner) coffObject(data bundler.Data) (span.List, error) {
+func (p *pruner) coffObject(data bundler.Data, wanted func(id string) bool) (span.List, error) {
 	const discardedAlign8 = 0x02400000 | coff.LinkRemove
 	file, err := coff.Parse(data)
 	if err != nil {
@@ -32,15 +30,11 @@ func (p *pruner) coffObject(data bundler.Data) (span.List, error) {
 			return nil, diag.Errorf(data.Name(), "cannot shrink %s in a COFF object, since host code refers to it", section.Name).
 				WithFix("compile it with -fgpu-rdc, or for fewer targets")
 		}
-		row, err := p.row(section.Data, containers, nil)
+		joined, err := p.joinedRow(section.Data, containers)
 		if err != nil {
 			return nil, err
 		}
-		var joined bytes.Buffer
-		if _, err := row.contents.WriteTo(&joined); err != nil {
-			return nil, err
-		}
-		added = append(added, coff.NewSection{Name: section.Name, Characteristics: discardedAlign8, Data: bundler.FromBytes(data.Name(), joined.Bytes())})
+		added = append(added, coff.NewSection{Name: section.Name, Characteristics: discardedAlign8, Data: bundler.FromBytes(data.Name(), joined)})
 	}
-	return file.Edit(func(name string) bool { return name == bundler.OffloadSectionName || p.dropsSection(name) }, added)
+	return file.Edit(func(name string) bool { return name == bundler.OffloadSectionName || dropsSection(name, wanted) }, added)
 }

@@ -7,7 +7,6 @@ import (
 	"fatlink/bundler"
 	"fatlink/bundler/fatbin"
 	"fatlink/bundler/inventory"
-	"fatlink/internal/diag"
 	"fatlink/internal/elfobj"
 	"fatlink/internal/parallel"
 	"fatlink/internal/span"
@@ -26,11 +25,16 @@ type row struct {
 type move struct{ from, to, oldSize, newSize uint64 }
 
 // row prunes the containers of data and closes the gaps. One for which stays
-// reports true keeps its offset; stays may be nil.
+// reports true keeps its offset. If stays is nil, all may move, and even grow.
 func (p *pruner) row(data bundler.Data, containers []inventory.Container, stays func(offset uint64) bool) (row, error) {
 	pruned := make([]span.List, len(containers))
 	if err := parallel.Each(p.ctx, len(containers), func(i int) (err error) {
-		pruned[i], err = p.container(containers[i])
+		c := containers[i]
+		if pruned[i], err = p.container(c); stays != nil && pruned[i].Size() > c.Data.Size() {
+			pruned[i] = span.List{c.Data}
+			p.crowded.Add(int64(len(slices.DeleteFunc(slices.Clone(c.Images), p.wantsImage))))
+		}
+		p.advance(c)
 		return err
 	}); err != nil {
 		return row{}, err
@@ -46,10 +50,6 @@ func (p *pruner) row(data bundler.Data, containers []inventory.Container, stays 
 	var end uint64
 	for i, c := range containers {
 		m := move{from: offsetOf(c), to: elfobj.AlignUp(end, lowestBit(offsets)), oldSize: uint64(c.Data.Size()), newSize: uint64(pruned[i].Size())}
-		if m.newSize > m.oldSize && stays != nil {
-			return row{}, diag.Errorf(data.Name(), "the %s at offset %#x would grow from %d to %d bytes, and has no room to",
-				c.Type, c.Data.Offset(), m.oldSize, m.newSize).WithFix("keep the file as it is, or rebuild it for fewer targets")
-		}
 		if stays != nil && stays(m.from) {
 			m.to = m.from
 		}
@@ -59,15 +59,28 @@ func (p *pruner) row(data bundler.Data, containers []inventory.Container, stays 
 	return r, nil
 }
 
+// joinedRow is row for containers that may all move, read into memory.
+func (p *pruner) joinedRow(data bundler.Data, containers []inventory.Container) ([]byte, error) {
+	row, err := p.row(data, containers, nil)
+	if err != nil {
+		return nil, err
+	}
+	var joined bytes.Buffer
+	_, err = row.contents.WriteTo(&joined)
+	return joined.Bytes(), err
+}
+
 func lowestBit(n uint64) uint64 { return n & -n }
 
 // container prunes one binary container.
 func (p *pruner) container(c inventory.Container) (span.List, error) {
 	switch {
+	case p.ctx.Err() != nil:
+		return nil, p.ctx.Err()
 	case c.Registered || p.wantsAll(c):
 		return span.List{c.Data}, nil
 	case c.Type == inventory.OffloadBinary:
-		return p.offloadBinary(c.Data)
+		return p.offloadBinary(c)
 	case c.Type == inventory.Fatbin:
 		binary, err := fatbin.Read(c.Data)
 		if err != nil {
@@ -82,19 +95,27 @@ func (p *pruner) container(c inventory.Container) (span.List, error) {
 		return nil, err
 	}
 	if bundle.Compressed != nil {
-		return p.compressedBundle(bundle)
+		return compressedBundle(bundle, p.wantedIDs(c))
 	}
-	return p.plainBundle(c.Data, nil)
+	return plainBundle(c.Data, p.wantedIDs(c), nil)
 }
 
-func (p *pruner) offloadBinary(data bundler.Data) (span.List, error) {
-	binary, err := bundler.ReadOffloadBinary(data)
+func (p *pruner) offloadBinary(c inventory.Container) (span.List, error) {
+	binary, err := bundler.ReadOffloadBinary(c.Data)
 	if err != nil {
 		return nil, err
 	}
-	kept := slices.DeleteFunc(binary.Entries, func(e bundler.OffloadEntry) bool {
-		return !p.wants(e.Image().Target, e.Format == bundler.PTX)
-	})
+	var kept []bundler.OffloadEntry
+	images := c.Images // one for each entry that is not empty
+	for _, entry := range binary.Entries {
+		portable := false
+		if entry.Data.Size() > 0 && len(images) > 0 {
+			portable, images = images[0].Portable, images[1:]
+		}
+		if p.wants(entry.Image().Target, portable) {
+			kept = append(kept, entry)
+		}
+	}
 	var out bytes.Buffer // only version 2, with its several images, leaves any
 	err = bundler.WriteOffloadBinary(&out, kept, binary.Version)
 	return span.Of(out.Bytes()), err
@@ -102,29 +123,29 @@ func (p *pruner) offloadBinary(data bundler.Data) (span.List, error) {
 
 // compressedBundle keeps the header's version and the method, which the file's
 // runtime is known to read.
-func (p *pruner) compressedBundle(bundle bundler.Bundle) (span.List, error) {
+func compressedBundle(bundle bundler.Bundle, wanted func(id string) bool) (span.List, error) {
 	const bestLevel = 19
 	plain, err := bundle.Decompress()
 	if err != nil {
 		return nil, err
 	}
 	compression := bundler.Compression{Version: bundle.Compressed.Version, Method: bundle.Compressed.Method}
-	pruned, err := p.plainBundle(plain, &compression)
+	pruned, err := plainBundle(plain, wanted, &compression)
 	if err != nil || pruned.Size() <= bundle.Data.Size() {
 		return pruned, err
 	}
 	compression.Level = bestLevel
-	return p.plainBundle(plain, &compression)
+	return plainBundle(plain, wanted, &compression)
 }
 
 // plainBundle prunes a bundle that is not compressed, and may compress the result.
-func (p *pruner) plainBundle(data bundler.Data, compression *bundler.Compression) (span.List, error) {
+func plainBundle(data bundler.Data, wanted func(id string) bool, compression *bundler.Compression) (span.List, error) {
 	head, err := data.Head(len(bundler.Magic))
 	if err != nil {
 		return nil, err
 	}
 	if !bundler.HasBundleMagic(head) {
-		return p.textBundle(data, compression)
+		return textBundle(data, wanted, compression)
 	}
 	bundle, err := bundler.ReadBundle(data)
 	if err != nil {
@@ -140,14 +161,14 @@ func (p *pruner) plainBundle(data bundler.Data, compression *bundler.Compression
 			offsets |= uint64(entry.Data.Offset() - data.Offset())
 		}
 	}
-	return bundler.BundleBytes(p.wantedEntries(entries), bundler.WriteOptions{Align: int64(lowestBit(offsets)), Compression: compression})
+	return bundler.BundleBytes(wantedEntries(entries, wanted), bundler.WriteOptions{Align: int64(lowestBit(offsets)), Compression: compression})
 }
 
-func (p *pruner) wantedEntries(entries []bundler.Entry) []bundler.Entry {
-	return slices.DeleteFunc(entries, func(e bundler.Entry) bool { return !p.wantsID(e.ID) })
+func wantedEntries(entries []bundler.Entry, wanted func(id string) bool) []bundler.Entry {
+	return slices.DeleteFunc(entries, func(e bundler.Entry) bool { return !wanted(e.ID) })
 }
 
-func (p *pruner) textBundle(data bundler.Data, compression *bundler.Compression) (span.List, error) {
+func textBundle(data bundler.Data, wanted func(id string) bool, compression *bundler.Compression) (span.List, error) {
 	entries, err := bundler.ReadText(data, bundler.AnyComment)
 	if err != nil {
 		return nil, err
@@ -162,6 +183,6 @@ func (p *pruner) textBundle(data bundler.Data, compression *bundler.Compression)
 		comment = bundler.Comment(head[at : at+1])
 	}
 	var out bytes.Buffer
-	err = bundler.WriteText(&out, p.wantedEntries(entries), comment, compression)
+	err = bundler.WriteText(&out, wantedEntries(entries, wanted), comment, compression)
 	return span.Of(out.Bytes()), err
 }

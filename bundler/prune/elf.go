@@ -10,13 +10,13 @@ import (
 	"fatlink/internal/span"
 )
 
-func (p *pruner) elfFile(data bundler.Data) (span.List, error) {
+func (p *pruner) elfFile(data bundler.Data, wanted func(id string) bool) (span.List, error) {
 	file, err := elfobj.Parse(data)
 	if err != nil {
 		return nil, err
 	}
 	edit := file.Edit()
-	edit.RemoveIf(func(s *elfobj.Section) bool { return p.dropsSection(s.Name) })
+	edit.RemoveIf(func(s *elfobj.Section) bool { return dropsSection(s.Name, wanted) })
 	var refs *references // read when first needed
 	for i := range file.Sections {
 		section := &file.Sections[i]

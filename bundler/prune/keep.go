@@ -56,7 +56,8 @@ func (d Device) String() string {
 // Runs reports whether the device can run code for target. Portable code, such
 // as PTX, is compiled when it is loaded, and so serves later generations too.
 func (d Device) Runs(target bundler.Target, portable bool) bool {
-	if d.Triple == amdTriple && bundler.SameTriple(target.Triple, "spirv64-amd-amdhsa") {
+	isAMD := bundler.SameTriple(d.Triple, amdTriple)
+	if isAMD && bundler.SameTriple(target.Triple, "spirv64-amd-amdhsa") {
 		return true
 	}
 	switch {
@@ -64,7 +65,7 @@ func (d Device) Runs(target bundler.Target, portable bool) bool {
 		return false
 	case d.Arch == "" || target.Arch == "" || d.Arch == target.Arch:
 		return true
-	case d.Triple == amdTriple:
+	case isAMD:
 		return runsOnAMD(target, bundler.Target(d))
 	}
 	return runsOnNVIDIA(target.Arch, d.Arch, portable)
@@ -72,7 +73,7 @@ func (d Device) Runs(target bundler.Target, portable bool) bool {
 
 // runsOnAMD leaves open each feature that either side does not name.
 func runsOnAMD(code, device bundler.Target) bool {
-	if code.Processor() != device.Processor() && code.Processor() != genericFamily(device.Processor()) {
+	if code.Processor() != device.Processor() && !inFamily(device.Processor(), code.Processor()) {
 		return false
 	}
 	return !slices.ContainsFunc(code.Features(), func(feature string) bool {
@@ -82,25 +83,22 @@ func runsOnAMD(code, device bundler.Target) bool {
 	})
 }
 
-// genericFamily names the generic target whose code a processor runs, if any.
-func genericFamily(processor string) string {
-	switch processor {
-	case "gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c":
-		return "gfx9-generic"
-	case "gfx940", "gfx941", "gfx942", "gfx950":
-		return "gfx9-4-generic"
+// inFamily reports whether a processor runs the code of a generic target. As a
+// rule the name tells, so that a new family is kept too: gfx12-5-generic serves gfx1250.
+func inFamily(processor, generic string) bool {
+	family, isGeneric := strings.CutSuffix(generic, "-generic")
+	prefixes := []string{strings.ReplaceAll(family, "-", "")}
+	switch family {
+	case "gfx9":
+		prefixes = []string{"gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"}
+	case "gfx9-4":
+		prefixes = []string{"gfx94", "gfx95"}
+	case "gfx11":
+		prefixes = []string{"gfx110", "gfx115"}
+	case "gfx12":
+		prefixes = []string{"gfx120"}
 	}
-	switch processor[:max(len(processor)-1, 0)] {
-	case "gfx101":
-		return "gfx10-1-generic"
-	case "gfx103":
-		return "gfx10-3-generic"
-	case "gfx110", "gfx115":
-		return "gfx11-generic"
-	case "gfx120":
-		return "gfx12-generic"
-	}
-	return ""
+	return isGeneric && slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(processor, prefix) })
 }
 
 // capability is NVIDIA's compute capability: sm_90a is {90, "a"}.

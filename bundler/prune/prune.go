@@ -6,12 +6,13 @@ import (
 	"context"
 	"io"
 	"maps"
-	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"fatlink/bundler"
 	"fatlink/bundler/inventory"
+	"fatlink/internal/bitcode"
 	"fatlink/internal/coff"
 	"fatlink/internal/diag"
 	"fatlink/internal/elfobj"
@@ -23,12 +24,17 @@ import (
 type Options struct {
 	Keep       []Device
 	AllowEmpty bool // a container may lose all of its device code
+	// Progress, if set, is told how many of the containers' bytes have been dealt
+	// with. It is called from several goroutines.
+	Progress func(done, total int64)
 }
 
 // Result is a pruned file, of which nothing has been written yet.
 type Result struct {
 	Kept, Dropped int      // images
 	Stuck         int      // unwanted images that cannot be dropped, and count as kept
+	Crowded       int      // likewise, since their container would grow without them, and has no room to
+	InputSize     int64    // with the members of a thin archive
 	Unmatched     []Device // those of Options.Keep for which the file has no code
 
 	contents span.List
@@ -52,21 +58,28 @@ func File(ctx context.Context, data bundler.Data, options Options) (*Result, err
 		return nil, err
 	}
 	p := &pruner{Options: options, ctx: ctx}
-	result := &Result{contents: span.List{data}}
+	result := &Result{InputSize: data.Size()}
 	used := map[Device]bool{}
 	pruned := make([]span.List, len(members))
 	found := make([][]inventory.Container, len(members))
 	if err := parallel.Each(ctx, len(members), func(i int) (err error) {
-		if found[i], err = inventory.ReadMember(members[i]); err == nil {
-			pruned[i], err = p.member(members[i].Data, found[i])
-		}
+		found[i], err = inventory.ReadMember(members[i])
 		return err
 	}); err != nil {
 		return nil, err
 	}
 	for _, c := range slices.Concat(found...) {
 		p.count(result, c, used)
+		p.totalBytes += c.Data.Size()
 	}
+	if err := parallel.Each(ctx, len(members), func(i int) (err error) {
+		pruned[i], err = p.member(members[i].Data, found[i])
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	result.Crowded = int(p.crowded.Load())
+	result.Kept, result.Dropped = result.Kept+result.Crowded, result.Dropped-result.Crowded
 	result.Unmatched = slices.DeleteFunc(slices.Clone(options.Keep), func(d Device) bool { return used[d] })
 	return result, result.assemble(data, members, pruned)
 }
@@ -86,27 +99,42 @@ func (r *Result) assemble(data bundler.Data, members []bundler.Member, pruned []
 		r.contents = pruned[0]
 		return nil
 	}
-	for i, member := range members {
-		r.members = append(r.members, bundler.NewMember{Name: path.Base(member.Name), Payload: bundler.EditedPayload(pruned[i], member.Data)})
-	}
-	return nil
+	return r.setArchive(data, members, pruned)
 }
 
 type pruner struct {
 	Options
-	ctx context.Context
+	ctx        context.Context
+	totalBytes int64
+	doneBytes  atomic.Int64
+	crowded    atomic.Int64 // images
 }
 
+func (p *pruner) advance(c inventory.Container) {
+	if p.Progress != nil {
+		p.Progress(p.doneBytes.Add(c.Data.Size()), p.totalBytes)
+	}
+}
+
+// wants keeps what names no triple, since nothing tells who needs it.
 func (p *pruner) wants(target bundler.Target, portable bool) bool {
-	return slices.ContainsFunc(p.Keep, func(d Device) bool { return d.Runs(target, portable) })
+	return target.Triple == "" || slices.ContainsFunc(p.Keep, func(d Device) bool { return d.Runs(target, portable) })
 }
 
 func (p *pruner) wantsImage(image inventory.Image) bool { return p.wants(image.Target, image.Portable) }
 
-// wantsID keeps host entries too.
-func (p *pruner) wantsID(stored string) bool {
-	id := bundler.ParseID(stored)
-	return id.Kind == bundler.Host || p.wants(id.Target, false)
+// wantedIDs tells which entries of these bundles stay. Those of the host do.
+func (p *pruner) wantedIDs(containers ...inventory.Container) func(stored string) bool {
+	portable := map[string]bool{}
+	for _, c := range containers {
+		for _, image := range c.Images {
+			portable[image.ID] = portable[image.ID] || image.Portable
+		}
+	}
+	return func(stored string) bool {
+		id := bundler.ParseID(stored)
+		return id.Kind == bundler.Host || p.wants(id.Target, portable[stored])
+	}
 }
 
 func (p *pruner) wantsAll(containers ...inventory.Container) bool {
@@ -174,23 +202,22 @@ func (p *pruner) member(data bundler.Data, containers []inventory.Container) (sp
 	case err != nil:
 		return nil, err
 	case elfobj.HasMagic(head):
-		return p.elfFile(data)
+		return p.elfFile(data, p.wantedIDs(containers...))
 	case inventory.HasMagic(head):
 		row, err := p.row(data, containers, nil)
 		return row.contents, err
 	case coff.HasMagic(head):
-		return p.coffObject(data)
-	case containers[0].Type == inventory.TextBundle:
-		return p.textBundle(data, nil)
+		return p.coffObject(data, p.wantedIDs(containers...))
+	case bitcode.HasMagic(head):
+		return p.hostBitcode(data)
 	}
-	return nil, diag.Errorf(data.Name(), "the images are part of host bitcode, which only a compiler can rewrite").
-		WithFix("compile it without -flto, or for fewer targets")
+	return textBundle(data, p.wantedIDs(containers...), nil)
 }
 
-func (p *pruner) dropsSection(name string) bool {
+func dropsSection(name string, wanted func(id string) bool) bool {
 	id, isBundle := strings.CutPrefix(name, bundler.Magic)
 	if !isBundle {
 		id, isBundle = strings.CutPrefix(name, bundler.SizeMagic)
 	}
-	return isBundle && !p.wantsID(id)
+	return isBundle && !wanted(id)
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -107,6 +108,42 @@ func TestKeepsExactlyWhatIsWanted(t *testing.T) {
 			r.Fatalf("with %d images left: %v", len(want), err)
 		}
 	})
+}
+
+func TestKeepsEarlierPTXInEveryContainer(t *testing.T) {
+	entry := func(arch, code string) bundler.Entry {
+		return bundler.Entry{ID: "cuda-nvptx64-nvidia-cuda--" + arch, Data: span.FromBytes("", []byte(code))}
+	}
+	want := []string{fmt.Sprintf("sm_70 %x", ".version 8.0")}
+	for i, file := range everyContainer([]bundler.Entry{entry("sm_70", ".version 8.0"), entry("sm_100", ".version 8.6")}) {
+		result, err := prune.File(t.Context(), span.FromBytes("file", file), prune.Options{Keep: []prune.Device{device(t, "sm_90")}})
+		if err != nil {
+			t.Fatalf("container %d: %v", i, err)
+		}
+		if diff := cmp.Diff(want, contentsOf(written(result.Write))); diff != "" {
+			t.Errorf("container %d: %s", i, diff)
+		}
+	}
+}
+
+func TestBundleThatWouldGrowStaysWhole(t *testing.T) {
+	code := strings.Repeat("x", 1000)
+	entries := []bundler.Entry{entryFor("gfx900", code), entryFor("gfx906", "?"), entryFor("gfx90a", "?")}
+	bundle := written(func(w io.Writer) error { return bundler.WriteBundle(w, entries, bundler.WriteOptions{}) })
+	// The first two rows share a payload, which pruning would store twice.
+	const firstRow, placeSize, rowSize = 32, 16, 24
+	copy(bundle[firstRow+rowSize+len(entries[0].ID):], bundle[firstRow:][:placeSize])
+	file := objectWith(bundler.FatBinarySection, bundle)
+	var done, total int64
+	result := must(prune.File(t.Context(), span.FromBytes("file", file), prune.Options{
+		Keep: []prune.Device{device(t, "gfx900"), device(t, "gfx906")}, Progress: func(d, t int64) { done, total = d, t },
+	}))
+	if diff := cmp.Diff(contentsOf(file), contentsOf(written(result.Write))); diff != "" || result.Kept != 3 || result.Crowded != 1 {
+		t.Errorf("%+v: %s", result, diff)
+	}
+	if done != int64(len(bundle)) || total != done {
+		t.Errorf("progress ended at %d of %d", done, total)
+	}
 }
 
 // FuzzPrune drives package inventory too, which reads all that is pruned.

@@ -46,26 +46,37 @@ func (c *PruneCmd) Run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
+	status := newProgress(env.Stderr, env.IsTerminal(env.Stderr))
+	defer status.erase()
+	options.Progress = func(done, total int64) { status.show("pruning: %d%%", 100*done/max(total, 1)) }
 	result, err := prune.File(ctx, data, options)
 	if err != nil {
 		return err
 	}
-	size, err := c.write(ctx, env, output, data, result)
-	if err != nil {
+	counter := countingWriter{status: status}
+	if err := c.write(ctx, env, output, data, result, &counter); err != nil {
 		return err
 	}
+	status.erase()
+	return c.report(env, output, counter.size, result)
+}
+
+func (c *PruneCmd) report(env *cli.Env, output string, size int64, result *prune.Result) error {
 	for _, device := range result.Unmatched {
 		env.Warnf("%s has no code for %s", c.File, device)
 	}
 	if result.Stuck > 0 {
 		env.Warnf("%s keeps %s for other targets, since linked OpenMP images cannot be dropped", c.File, plural(result.Stuck, "image"))
 	}
-	messages, saved := env.Stdout, data.Size()-size
+	if result.Crowded > 0 {
+		env.Warnf("%s keeps %s for other targets, since the rest would take more room when packed again", c.File, plural(result.Crowded, "image"))
+	}
+	messages := env.Stdout
 	if output == outfile.Stdout {
 		messages = env.Stderr
 	}
-	_, err = fmt.Fprintf(messages, "%s: kept %d of %s; saved %d bytes (%s to %s)\n", printable(output), result.Kept,
-		plural(result.Kept+result.Dropped, "image"), saved, bytesize.Format(data.Size()), bytesize.Format(size))
+	_, err := fmt.Fprintf(messages, "%s: kept %d of %s; saved %d bytes (%s to %s)\n", printable(output), result.Kept,
+		plural(result.Kept+result.Dropped, "image"), result.InputSize-size, bytesize.Format(result.InputSize), bytesize.Format(size))
 	return err
 }
 
@@ -100,38 +111,43 @@ func (c *PruneCmd) outputPath(input bundler.Data) (string, error) {
 	return c.Output, nil
 }
 
-// write gives the output the input's permissions, and returns its size.
-func (c *PruneCmd) write(ctx context.Context, env *cli.Env, path string, input bundler.Data, result *prune.Result) (int64, error) {
-	options := outfile.Options{Stdout: env.Stdout}
-	if info := input.Info(); info != nil && !c.InPlace {
+// write gives the output the input's permissions.
+func (c *PruneCmd) write(ctx context.Context, env *cli.Env, path string, input bundler.Data, result *prune.Result, counter *countingWriter) error {
+	options := outfile.Options{Stdout: env.Stdout, InPlace: c.InPlace}
+	if info := input.Info(); info != nil {
 		options.Mode = info.Mode().Perm()
 	}
-	var counter countingWriter
-	err := outfile.Write(ctx, path, options, func(w io.Writer) error {
+	return outfile.Write(ctx, path, options, func(w io.Writer) error {
 		counter.to = w
-		if err := result.Write(&counter); err != nil {
+		if err := result.Write(counter); err != nil {
 			return err
 		}
 		input.Close() // Windows replaces no open file
 		return input.Unchanged()
 	})
-	return counter.size, err
 }
 
 type countingWriter struct {
-	to   io.Writer
-	size int64
+	to     io.Writer
+	size   int64
+	status *progress
+}
+
+func (c *countingWriter) add(n int64) {
+	if c.size += n; c.status != nil {
+		c.status.show("writing: %s", bytesize.Format(c.size))
+	}
 }
 
 func (c *countingWriter) Write(p []byte) (int, error) {
 	n, err := c.to.Write(p)
-	c.size += int64(n)
+	c.add(int64(n))
 	return n, err
 }
 
 // ReadFrom keeps the kernel's copy within reach.
 func (c *countingWriter) ReadFrom(r io.Reader) (int64, error) {
 	n, err := io.Copy(c.to, r)
-	c.size += n
+	c.add(n)
 	return n, err
 }

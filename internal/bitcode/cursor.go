@@ -43,6 +43,7 @@ type record struct {
 	ops  []uint64
 	blob []byte
 
+	start   uint64 // in bits, as end is
 	isBlock bool
 	width   uint
 	end     uint64
@@ -119,7 +120,7 @@ func (c *cursor) enter(read func()) {
 func (c *cursor) advance() bool {
 	r := &c.record
 	for c.err == nil {
-		r.ops, r.blob, r.isBlock = r.ops[:0], nil, false
+		r.ops, r.blob, r.isBlock, r.start = r.ops[:0], nil, false, c.at
 		switch id := c.fixed(c.width); id {
 		case endBlock:
 			return false

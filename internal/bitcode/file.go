@@ -269,19 +269,10 @@ func EmbeddedObjects(data span.Span) ([]span.Span, error) {
 	if table, err := file.storedSymbolTable(); err != nil || table != nil && !table.embeds {
 		return nil, err
 	}
-	modules, err := file.Modules(Data)
-	if err != nil {
-		return nil, err
-	}
+	arrays, err := file.PlacedIn(func(section string) bool { return section == offloadingSection })
 	var objects []span.Span
-	for _, module := range modules {
-		for i := range module.Globals {
-			if global := &module.Globals[i]; global.Section == offloadingSection {
-				if contents := module.initialBytes(global); len(contents) > 0 {
-					objects = append(objects, span.FromBytes(data.Name(), contents))
-				}
-			}
-		}
+	for _, array := range arrays {
+		objects = append(objects, span.FromBytes(data.Name(), array.Bytes))
 	}
-	return objects, nil
+	return objects, err
 }

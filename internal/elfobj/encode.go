@@ -137,6 +137,16 @@ func (h Header) encodeSymbols(symbols []Symbol) (table, extended []byte) {
 	return e.out, extended
 }
 
+// StringTable lays out names as ELF's string tables do, and returns the offset of each.
+func StringTable(names []string) (table []byte, offsets []uint32) {
+	var t nameTable
+	offsets = make([]uint32, len(names))
+	for i, name := range names {
+		t.add(name, &offsets[i])
+	}
+	return t.encode(), offsets
+}
+
 // nameTable collects the names of a string table and where their offsets go.
 type nameTable []nameUse
 

@@ -28,6 +28,9 @@ const Stdout = "-"
 type Options struct {
 	Mode   fs.FileMode // before the umask; 0 keeps that of the file replaced, or gives 0666
 	Stdout io.Writer   // where the path "-" leads; nil makes it an ordinary name
+	// InPlace says that the file replaced may be the only copy. The output gets its
+	// exact mode and, if allowed, its owner, and is on the disk before it takes over.
+	InPlace bool
 }
 
 // File is an output being written. Its writes fail once its context is done,
@@ -40,6 +43,7 @@ type File struct {
 	temporary string   // empty when writing directly, and once renamed
 	final     string
 	replaces  bool
+	original  fs.FileInfo // set under Options.InPlace
 }
 
 // Write makes the file at path from what fill writes.
@@ -71,7 +75,9 @@ func Create(ctx context.Context, path string, options Options) (*File, error) {
 			mode = existing.Mode().Perm()
 		}
 		dir, _ := filepath.Split(final)
-		f.replaces = existing != nil
+		if f.replaces = existing != nil; options.InPlace {
+			f.original = existing
+		}
 		f.final, f.temporary = final, dir+".fatlink-"+strconv.FormatUint(rand.Uint64(), 36)
 		f.open, err = os.OpenFile(f.temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, cmp.Or(mode, 0o666))
 	}
@@ -153,7 +159,7 @@ func (f *File) Close() error {
 
 // Commit puts the output in place.
 func (f *File) Commit() error {
-	if err := cmp.Or(f.Close(), context.Cause(f.ctx)); err != nil || f.temporary == "" {
+	if err := cmp.Or(f.inherit(), f.Close(), context.Cause(f.ctx)); err != nil || f.temporary == "" {
 		return err
 	}
 	if err := f.rename(); err != nil {
@@ -161,6 +167,18 @@ func (f *File) Commit() error {
 	}
 	f.temporary = ""
 	return nil
+}
+
+func (f *File) inherit() error {
+	if f.original == nil || f.open == nil {
+		return nil
+	}
+	mode := f.original.Mode()
+	if !copyOwner(f.open, f.original) {
+		mode = mode.Perm() // set-user-ID would now stand for another user
+	}
+	_ = f.open.Chmod(mode) // some file systems have no modes
+	return f.explain(f.open.Sync())
 }
 
 func (f *File) rename() error {
