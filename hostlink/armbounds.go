@@ -44,7 +44,7 @@ func (s *steps) refineBounds(ctx context.Context, inv *Invocation) error {
 	}
 	request := &bounds.Request{
 		Format: bounds.DefaultFormat(s.Resolved.Machine), Code: s.code, Flavor: s.Linker.Flavor,
-		Fixed: s.fixedSections(), Output: output, Verbose: s.verbose, Aliases: map[string][]string{},
+		Fixed: s.fixedSections(), Output: output, Verbose: s.verbose, Aliases: s.Resolved.Aliases,
 	}
 	if s.format != nil {
 		request.Format = *s.format
@@ -59,9 +59,6 @@ func (s *steps) refineBounds(ctx context.Context, inv *Invocation) error {
 	}
 	for _, script := range scripts {
 		request.Scripts = append(request.Scripts, script.Script)
-	}
-	for _, alias := range s.Resolved.Aliases {
-		request.Aliases[alias.Symbol] = alias.Needs
 	}
 	request.Relink = func(ctx context.Context, changes *bounds.Changes) error {
 		padded := inv.clone()

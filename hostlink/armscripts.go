@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -62,7 +63,7 @@ func (s *steps) scripts(inv *Invocation) ([]linkScript, error) {
 
 func isAddedScript(path string) bool { return filepath.Ext(path) == ".ld" }
 
-// describesSections tells a script that lays out sections from every other input.
+// describesSections tells a script that lays out or measures sections from every other input.
 func describesSections(path string) bool {
 	if isPipe(path) {
 		return false
@@ -77,7 +78,7 @@ func describesSections(path string) bool {
 	}
 	text, _ := data.Bytes() // what cannot be read describes nothing
 	_, err = ldscript.Parse(string(text))
-	return err == nil && (bytes.Contains(text, []byte("SECTIONS")) || bytes.Contains(text, []byte("INCLUDE")))
+	return err == nil && regexp.MustCompile("SECTIONS|INCLUDE|SIZEOF").Match(text)
 }
 
 // readScript looks for the file of -T or INCLUDE, also in the library directories.

@@ -14,7 +14,7 @@ import (
 
 // complete makes the corrections that move nothing, once the layout is right.
 func (p *padder) complete(m *image, ranges []Range) error {
-	if err := p.checkArrays(m); err != nil {
+	if err := cmp.Or(p.checkStarts(m), p.checkArrays(m)); err != nil {
 		return err
 	}
 	if len(p.needs) == 0 && allAre(ranges, Range.Precise) && allAre(ranges, Range.recorded) && m.passesAudit() {
@@ -68,6 +68,27 @@ func (p *padder) checkArrays(m *image) error {
 		_, touched := p.needs[was.Name]
 		if touched && is != nil && was.Flags&elf.SHF_EXECINSTR == 0 && before.Value == end(was) && after.Value != is.Addr+was.Size {
 			return changed(was)
+		}
+	}
+	return nil
+}
+
+// checkStarts makes sure that no gap has opened between a section and a symbol that
+// the program may take for its start. A stripped output cannot show that none has.
+func (p *padder) checkStarts(m *image) error {
+	for _, is := range m.loaded {
+		was := p.unpadded.named[is.Name]
+		if was == nil || p.needs[is.Name].start == 0 {
+			continue
+		}
+		for _, script := range p.scripts[:len(p.Scripts)] {
+			for _, name := range script.strandedBefore(is.Name) {
+				before, kept := p.unpadded.symbols[name]
+				if p.references.users[name] != nil && (!kept || before.Value == was.Addr && m.symbols[name].Value != is.Addr) {
+					return diag.Errorf(p.Output, "cannot make %s precise for %s: aligning it would part it from %s", is.Name, p.Format.Name, name).
+						WithFix("in the linker script, define that symbol inside the section that it belongs to")
+				}
+			}
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"fatlink/hostlink/linker"
 	"fatlink/internal/diag"
 	"fatlink/internal/elfobj"
+	"fatlink/internal/linkset"
 	"fatlink/internal/span"
 )
 
@@ -38,8 +39,8 @@ type Request struct {
 	Flavor  linker.Flavor
 	Objects []Object
 	Scripts []Script
-	Aliases map[string][]string // the symbols from which --defsym or a script derives another
-	Fixed   []string            // the sections whose addresses the line sets
+	Aliases []linkset.Alias
+	Fixed   []string // the sections whose addresses the line sets
 	Output  string
 
 	// Relink writes Output anew, as it will be delivered.
@@ -166,7 +167,11 @@ func (p *padder) widenScope(m *image) error {
 func (p *padder) origins(alias string) []string {
 	names := []string{alias}
 	for i := 0; i < len(names); i++ {
-		for _, name := range p.Aliases[names[i]] {
+		at := slices.IndexFunc(p.Aliases, func(a linkset.Alias) bool { return a.Symbol == names[i] })
+		if at < 0 {
+			continue
+		}
+		for _, name := range p.Aliases[at].Needs {
 			if !p.references.defined[name] && !slices.Contains(names, name) {
 				names = append(names, name)
 			}
@@ -213,15 +218,9 @@ func holdsRecords(s *elfobj.Section) bool {
 
 // canPad is false where the padding would be read as more records.
 func (p *padder) canPad(s *elfobj.Section) bool {
-	if holdsRecords(s) {
-		return false
-	}
-	for _, script := range p.scripts[:len(p.Scripts)] {
-		if script.exportsSize(s.Name, p.references) {
-			return false
-		}
-	}
-	return true
+	return !holdsRecords(s) &&
+		!slices.ContainsFunc(p.Scripts, func(script Script) bool { return exportsSize(script.Text, s.Name, p.references) }) &&
+		!slices.ContainsFunc(p.Aliases, func(alias linkset.Alias) bool { return exportsSize(alias.Text, s.Name, p.references) })
 }
 
 // impossible names every range of a layout that is not precise.

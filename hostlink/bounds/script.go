@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"debug/elf"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -131,12 +132,38 @@ func opens(symbol string) bool {
 	return strings.Contains(name, "start") || strings.Contains(name, "begin") || among("_stext _sdata _sbss", name)
 }
 
+// closes tells by its name whether such a symbol ends the first.
+func closes(symbol string) bool {
+	says := slices.ContainsFunc(strings.Split(strings.ToLower(symbol), "_"), func(word string) bool { return among("end stop limit", word) })
+	return !opens(symbol) && (says || endsProgramPart(symbol) || strings.HasPrefix(symbol, "_e") || strings.HasSuffix(symbol, "End"))
+}
+
+// marksPlace reports whether an assignment sets a symbol to the location counter.
+func marksPlace(a ldscript.Assignment) bool {
+	return a.Symbol != "." && among(". ABSOLUTE(.)", withoutSpaces(a.Expression))
+}
+
+func withoutSpaces(text string) string { return strings.Join(strings.Fields(text), "") }
+
+// strandedBefore lists the symbols that may start a section, but stay behind when it is aligned.
+func (s *script) strandedBefore(section string) (symbols []string) {
+	if statement := s.statement(section); statement != nil {
+		for _, a := range statement.Before {
+			aligns := a.Symbol != "." && strings.HasPrefix(a.Expression, "ALIGN")
+			if !closes(a.Symbol) && (aligns || marksPlace(a) && !opens(a.Symbol)) {
+				symbols = append(symbols, a.Symbol)
+			}
+		}
+	}
+	return symbols
+}
+
 // adoptStarts moves the start symbols that stand just before a section into it.
 // They would otherwise stay behind, with a gap before the first element.
 func (s *script) adoptStarts(statement *ldscript.OutputSection) {
 	var moved string
 	for _, a := range slices.Backward(statement.Before) {
-		if a.Symbol == "." || a.Expression != "." {
+		if !marksPlace(a) {
 			continue
 		}
 		if !opens(a.Symbol) {
@@ -156,10 +183,10 @@ func (s *script) adoptEnds(statement *ldscript.OutputSection) {
 			alignment += " . = " + a.Expression + ";"
 			continue
 		}
-		if a.Symbol == "." || opens(a.Symbol) && a.Expression == "." {
+		if a.Symbol == "." || opens(a.Symbol) && marksPlace(a) {
 			break
 		}
-		if a.Expression == "." && !endsProgramPart(a.Symbol) {
+		if marksPlace(a) && !endsProgramPart(a.Symbol) {
 			moved, alignment = moved+alignment+s.take(a), ""
 		}
 	}
@@ -190,22 +217,20 @@ func (s *script) statement(section string) *ldscript.OutputSection {
 	return nil
 }
 
-func (s *script) hasAssignment(matches func(ldscript.Assignment) bool) bool {
+func (s *script) assigns(symbol string) bool {
 	return slices.ContainsFunc(s.Sections, func(statement ldscript.OutputSection) bool {
-		return slices.ContainsFunc(slices.Concat(statement.Before, statement.Inside, statement.After), matches)
+		return slices.ContainsFunc(slices.Concat(statement.Before, statement.Inside, statement.After),
+			func(a ldscript.Assignment) bool { return a.Symbol == symbol })
 	})
 }
 
-func (s *script) assigns(symbol string) bool {
-	return s.hasAssignment(func(a ldscript.Assignment) bool { return a.Symbol == symbol })
-}
-
-// exportsSize reports whether the program learns a section's size from the script,
-// and so would count the padding. A load address has to include it.
-func (s *script) exportsSize(section string, r *references) bool {
-	return s.hasAssignment(func(a ldscript.Assignment) bool {
-		expression := strings.Join(strings.Fields(a.Expression), "")
-		return r.users[a.Symbol] != nil && strings.Contains(expression, "SIZEOF("+section+")") && !strings.Contains(expression, "LOADADDR(")
+// exportsSize reports whether the program learns a section's size from an assignment
+// anywhere in the text, and so would count the padding. A load address has to include it.
+func exportsSize(text, section string, r *references) bool {
+	assignment := regexp.MustCompile(`([\w.$]+)"?\s*=([^;{}]*)`)
+	return slices.ContainsFunc(assignment.FindAllStringSubmatch(text, -1), func(parts []string) bool {
+		expression := withoutSpaces(parts[2])
+		return r.users[parts[1]] != nil && strings.Contains(expression, "SIZEOF("+section+")") && !strings.Contains(expression, "LOADADDR(")
 	})
 }
 
