@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"fatlink/driver/cli"
+	"fatlink/internal/diag"
 	"fatlink/internal/respfile"
 	"fatlink/internal/tempdir"
 	"fatlink/internal/toolchain"
@@ -130,6 +131,10 @@ func (c *compilerCommand) runIn(ctx context.Context, env *cli.Env, temp *tempdir
 	}
 	if c.line.links() && (c.family == clangFamily || toolchain.IsFlang(c.path)) {
 		c.line = c.line.asRunBy(ctx, env, c.path, c.name)
+	}
+	if c.usesFirstWrapper(ctx, env) {
+		return diag.Errorf(c.name, "%s has a container format of its own in clang 14, which fatlink does not read", firstWrapperFlag).
+			WithFix("compile and link without that option")
 	}
 	if c.mayLinkOffloadItself(ctx, env) {
 		if done, err := c.takeOver(ctx, env, temp); done || err != nil {

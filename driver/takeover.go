@@ -36,6 +36,17 @@ func (c *compilerCommand) mayLinkOffloadItself(ctx context.Context, env *cli.Env
 		hip && (clang.Major <= toolchain.LastWithOwnHIPLink || line.has("--no-offload-new-driver")))
 }
 
+// firstWrapperFlag makes clang 14 call a clang-linker-wrapper that shares only its name with the later ones.
+const firstWrapperFlag = "-fopenmp-new-driver"
+
+func (c *compilerCommand) usesFirstWrapper(ctx context.Context, env *cli.Env) bool {
+	if c.family != clangFamily || !c.line.has(firstWrapperFlag) || !c.line.links() {
+		return false
+	}
+	clang, err := toolchain.Open(ctx, c.path, env.Facts)
+	return err == nil && clang.Major <= toolchain.LastWithOwnOpenMPLink
+}
+
 // takeOver does the link in clang's place. It reports false, having done nothing,
 // if clang has no such link to do, or has errors to report itself.
 func (c *compilerCommand) takeOver(ctx context.Context, env *cli.Env, temp *tempdir.Dir) (done bool, err error) {
