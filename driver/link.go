@@ -95,7 +95,7 @@ func (l *linking) planLinks(ctx context.Context, job *plans.Job, set *linkset.Se
 	if l.req.emitFatbinOnly {
 		last, err = l.planFatbinOnly(images)
 	} else {
-		last, err = l.host.Plan(ctx, set, images, l.planLinks)
+		last, err = l.host.Plan(ctx, job, set, images, l.planLinks)
 	}
 	if err == nil {
 		job.Add(slices.Concat(actions, last)...)

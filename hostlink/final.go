@@ -35,7 +35,7 @@ type final struct {
 // Plan returns the actions that register the images, link, and check the link.
 // If the linker takes other fat members than those of set, the check hands its
 // list to redo.
-func (l *Link) Plan(ctx context.Context, set *linkset.Set, images []Images, redo Then) ([]*plans.Action, error) {
+func (l *Link) Plan(ctx context.Context, job *plans.Job, set *linkset.Set, images []Images, redo Then) ([]*plans.Action, error) {
 	f := &final{Link: l, set: set, inv: l.newInvocation(), redo: redo}
 	f.inv.reports = l.mayOffload
 	if err := f.inv.substitute(ctx, l.hostEntries(), "a copy that holds only the host's code"); err != nil {
@@ -48,11 +48,15 @@ func (l *Link) Plan(ctx context.Context, set *linkset.Set, images []Images, redo
 			return nil, err
 		}
 	}
-	command, _, err := f.stub.apply(f.inv).command()
+	first, notes, err := l.foreseeSteps(ctx, job, f.stub.apply(f.inv), set)
 	if err != nil {
 		return nil, err
 	}
-	link := &plans.Action{Name: "host link", After: before, Command: command, Run: f.link}
+	command, _, err := first.command()
+	if err != nil {
+		return nil, err
+	}
+	link := &plans.Action{Name: "host link", After: before, Notes: notes, Command: command, Run: f.link}
 	return append(before, link, &plans.Action{Name: "check", After: []*plans.Action{link}, Run: f.check}), nil
 }
 

@@ -40,12 +40,42 @@ type steps struct {
 	findings attributes.Diagnostics // about last
 }
 
+func (l *Link) newSteps(job *plans.Job, inv *Invocation, set *linkset.Set) *steps {
+	return &steps{Link: l, job: job, set: set, registers: len(inv.front) > 0, last: attempt{inv: inv}}
+}
+
+// foreseeSteps returns, for a dry run, the first link that runWithSteps would make
+// and notes on the steps around it.
+func (l *Link) foreseeSteps(ctx context.Context, job *plans.Job, inv *Invocation, set *linkset.Set) (*Invocation, []string, error) {
+	if !job.DryRun() || !l.hasSteps() {
+		return inv, nil, nil
+	}
+	s, known := l.newSteps(job, inv, set), len(inv.notes)
+	inv = inv.clone()
+	err := s.takeOptions(inv)
+	if err == nil {
+		inv, err = s.prepare(ctx, inv)
+	}
+	err = s.report(err)
+	if job.Show(s.last.output); err != nil {
+		return nil, nil, err
+	}
+	notes := slices.Clone(inv.notes[known:])
+	if s.plan != nil {
+		notes = append(notes, "afterwards, the output is given the merged build attributes")
+	}
+	if s.needsBounds() {
+		notes = append(notes, "afterwards, it is linked again until its capability bounds are precise")
+	}
+	return inv, notes, nil
+}
+
 // runWithSteps runs the linker on the objects of set, with those steps around it.
 func (l *Link) runWithSteps(ctx context.Context, job *plans.Job, inv *Invocation, set *linkset.Set) attempt {
 	if !l.hasSteps() {
 		return inv.run(ctx, job)
 	}
-	s := &steps{Link: l, job: job, set: set, registers: len(inv.front) > 0, last: attempt{inv: inv}}
+	s := l.newSteps(job, inv, set)
 	s.last.err = s.report(s.run(ctx, inv.clone()))
 	s.last.inv.reports = inv.reports // the caller need not read a report that it did not ask for
 	return s.last
