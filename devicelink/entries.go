@@ -73,7 +73,7 @@ func (c *closure) checkInputs(all []registrant, allowMissing bool) ([]registrant
 		if !slices.Contains(c.kinds, r.kind) {
 			continue
 		}
-		missing := slices.IndexFunc(r.required, func(name string) bool { return c.defined[name] == nil && !opaque })
+		missing := slices.IndexFunc(r.required, func(name string) bool { return !c.provides(name) && !opaque })
 		var fault *diag.Error
 		switch {
 		case !c.included[r.object]:
@@ -91,6 +91,15 @@ func (c *closure) checkInputs(all []registrant, allowMissing bool) ([]registrant
 		}
 	}
 	return served, faults.ErrorOrNil()
+}
+
+// provides reports whether a runtime can find name in the image. Clang 14 makes a
+// variable's constructor and destructor local functions. A CPU image reaches them
+// through a table of its own, and NVIDIA's driver finds local kernels too.
+func (c *closure) provides(name string) bool {
+	return c.defined[name] != nil || c.defined[".omp_offloading.entry."+name] != nil ||
+		strings.HasPrefix(c.target.Triple, "nvptx") && strings.HasPrefix(name, "__omp_offloading__") &&
+			(strings.HasSuffix(name, "_ctor") || strings.HasSuffix(name, "_dtor"))
 }
 
 func codeOf(object *linkset.Object) string {

@@ -14,6 +14,7 @@ import (
 	"fatlink/hostlink/register"
 	"fatlink/internal/diag"
 	"fatlink/internal/linkset"
+	"fatlink/internal/symtab"
 )
 
 const openMPRuntime = "libomptarget.so"
@@ -49,15 +50,29 @@ func (l *Link) checkRuntime(set *linkset.Set, kind bundler.Kind, abi linkset.ABI
 	if l.Line.OutputKind() != ldline.Executable || len(l.Resolved.Doubts) > 0 || l.Linker.Flavor == linker.Unknown || l.Line.AllowsUndefined() {
 		return nil
 	}
-	needed := register.References(kind)
-	at := slices.IndexFunc(needed, func(name string) bool {
-		return strings.HasSuffix(name, "_register_lib") || strings.HasSuffix(name, "RegisterFatBinary")
+	needed := slices.DeleteFunc(register.References(kind), func(name string) bool {
+		return name != "__tgt_register_lib" && !strings.HasSuffix(name, "RegisterFatBinary")
 	})
-	if at < 0 || set.Owner(needed[at]).Object != nil || len(set.Offers(needed[at])) > 0 {
-		return nil
+	for _, name := range append(needed, l.hostRuntimeNeeds(kind)...) {
+		if set.Owner(name).Object == nil && len(set.Offers(name)) == 0 {
+			return diag.Errorf(firstOfKind(set, kind), "has %s device code, but no library on the line is its runtime (%s is undefined)", kind, name).
+				WithFix("add %s after the objects and static libraries", runtimeOptions(kind, Producer(set)))
+		}
 	}
-	return diag.Errorf(firstOfKind(set, kind), "has %s device code, but no library on the line is its runtime (%s is undefined)", kind, needed[at]).
-		WithFix("add %s after the objects and static libraries", runtimeOptions(kind, Producer(set)))
+	return nil
+}
+
+// hostRuntimeNeeds names a function of libomp's if the offload runtime calls it
+// through a weak reference, as old ones do. No linker would notice its absence.
+func (l *Link) hostRuntimeNeeds(kind bundler.Kind) []string {
+	const name = "__kmpc_get_target_offload"
+	if runtime, _ := l.findOpenMPRuntime(); runtime != nil && kind == bundler.OpenMP {
+		references, _ := runtime.References(false) // read without fault when members were chosen
+		if slices.Contains(references, symtab.Symbol{Name: name, Weak: true}) {
+			return []string{name}
+		}
+	}
+	return nil
 }
 
 func madeBy(clang int) func(*linkset.Taken) bool {
