@@ -20,6 +20,11 @@ func (p *pruner) elfFile(data bundler.Data, wanted func(id string) bool) (span.L
 	var refs *references // read when first needed
 	for i := range file.Sections {
 		section := &file.Sections[i]
+		if section.Name == ltoSection {
+			if err := p.fatLTO(file, section, edit); err != nil {
+				return nil, err
+			}
+		}
 		containers, err := inventory.Section(file, section)
 		if err != nil {
 			return nil, err

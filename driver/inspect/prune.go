@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"fatlink/bundler"
 	"fatlink/bundler/prune"
@@ -105,10 +106,16 @@ func (c *PruneCmd) outputPath(input bundler.Data) (string, error) {
 		}
 		return c.File, nil
 	}
-	if info, err := os.Stat(c.Output); err == nil && input.Info() != nil && os.SameFile(info, input.Info()) {
+	existing, _ := os.Stat(c.Output) // creating the output reports any fault
+	isOutput := func(m bundler.Member) bool { return os.SameFile(existing, m.Data.Info()) }
+	if isOutput(bundler.Member{Data: input}) {
 		return "", cli.Usagef("%s is the input; to replace it, use --in-place", c.Output)
 	}
-	return c.Output, nil
+	members, err := bundler.Members(input)
+	if err == nil && slices.ContainsFunc(members, isOutput) {
+		return "", cli.Usagef("%s is a member of the thin archive %s; name another output", c.Output, c.File)
+	}
+	return c.Output, err
 }
 
 // write gives the output the input's permissions.
