@@ -3,10 +3,8 @@ package backend
 import (
 	"debug/elf"
 	"encoding/binary"
-	"errors"
-	"os"
 
-	"fatlink/internal/diag"
+	"fatlink/devicelink/parts"
 	"fatlink/internal/elfobj"
 	"fatlink/internal/scratch"
 	"fatlink/internal/span"
@@ -22,10 +20,8 @@ func writeClaims(path string, names []string) error {
 	return scratch.Copy(path, b)
 }
 
-// keepGroups turns the COMDAT groups of a batch's local copies into plain groups.
-// LTO leaves an inline function in its group, and lld would then discard every
-// batch's copy but the first, whatever calls it.
-func keepGroups(path string) error {
+// finishObject prepares a batch's object for the link with the others.
+func finishObject(path string) error {
 	data, err := span.Open(path)
 	if err != nil {
 		return err
@@ -35,32 +31,25 @@ func keepGroups(path string) error {
 	if err != nil {
 		return err
 	}
-	var flags []int64 // where each group's are
+	const exclude elf.SectionFlag = 0x80000000 // SHF_EXCLUDE
+	edit, edited := file.Edit(), false
 	symbols := file.SectionOfType(elf.SHT_SYMTAB)
 	for i := range file.Sections {
+		switch s := &file.Sections[i]; {
+		case s.Name == parts.StandInSection:
+			edit.Header(s).Flags |= exclude
 		// A group's Info is the symbol that names it, and a table's is its count of local ones.
-		if group := &file.Sections[i]; group.Type == elf.SHT_GROUP && symbols != nil && group.Info < symbols.Info {
-			flags = append(flags, int64(group.Offset))
+		case s.Type == elf.SHT_GROUP && symbols != nil && s.Info < symbols.Info:
+			// LTO leaves a local copy of an inline function in its COMDAT group, and lld would
+			// discard every batch's copy but the first. Without flags the group is a plain one.
+			edit.Overwrite(s.Offset, make([]byte, 4))
+		default:
+			continue
 		}
+		edited = true
 	}
-	if len(flags) == 0 {
+	if !edited {
 		return nil
 	}
-	if err := clearWords(path, flags); err != nil {
-		return diag.File(path, "write", err)
-	}
-	return nil
-}
-
-func clearWords(path string, offsets []int64) error {
-	file, err := os.OpenFile(path, os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	for _, offset := range offsets {
-		if err == nil {
-			_, err = file.WriteAt(make([]byte, 4), offset)
-		}
-	}
-	return errors.Join(err, file.Close())
+	return edit.ApplyTo(path)
 }

@@ -137,10 +137,10 @@ func (s *splitLink) generate(batch parts.Batch) error {
 	action := l.newAction(name, command, inputs)
 	action.After, action.Notes = append(action.After, after...), notes
 	action.Run = func(ctx context.Context, job *plans.Job) error {
-		if err := job.Exec(ctx, command); err != nil {
+		if err := l.exec(ctx, job, command); err != nil {
 			return err
 		}
-		return keepGroups(object)
+		return finishObject(object)
 	}
 	s.actions, s.objects = append(s.actions, action), append(s.objects, object)
 	return nil

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"debug/elf"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -36,7 +37,7 @@ func TestPartsEqualWholeProgram(t *testing.T) {
 	for _, path := range cases {
 		name := strings.TrimSuffix(filepath.Base(path), ".txtar")
 		versions := []int{22}
-		if slices.Contains([]string{"library_structures", "library_with_kernels", "unoptimised"}, name) {
+		if slices.Contains([]string{"library_structures", "library_with_kernels", "library_indexes", "unoptimised"}, name) {
 			versions = append(versions, 19)
 		}
 		for _, version := range versions {
@@ -68,16 +69,16 @@ func testPartsCase(t *testing.T, path, clang string, store facts.Store) {
 	whole := filepath.Join(dir, "whole")
 	testenv.Run(t, dir, clang, append([]string{"--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-flto", "-nogpulib", "-O2", "-o", whole}, modules...)...)
 	want, got := gputest.ReadBare(t, whole), gputest.ReadBare(t, image)
-	// Local functions have a copy in each batch, and are numbered where names clash.
-	for _, image := range []gputest.Image{want, got} {
-		for name := range image.Functions {
-			if image.Descriptors[name] == "" {
-				delete(image.Functions, name)
-			}
+	// The whole link numbers local functions whose names clash, and parts may keep an unused copy.
+	for name := range want.Functions {
+		if stem, _, numbered := strings.Cut(name, "."); numbered {
+			delete(want.Functions, name)
+			delete(want.Functions, stem)
 		}
 	}
+	maps.DeleteFunc(got.Functions, func(name, _ string) bool { return want.Functions[name] == "" })
 	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("kernels differ (-whole +parts):\n%s", diff)
+		t.Errorf("the code differs (-whole +parts):\n%s", diff)
 	}
 	if diff := cmp.Diff(dynamicSymbols(t, whole), dynamicSymbols(t, image)); diff != "" {
 		t.Errorf("dynamic symbols differ (-whole +parts):\n%s", diff)

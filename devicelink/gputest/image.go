@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -78,20 +79,29 @@ func (image *Image) readCubin(t testing.TB, file *elf.File) {
 	}
 }
 
-// readInstructions disassembles each function. The two additions after
-// s_getpc_b64 hold a distance, which is left out.
+// readInstructions disassembles each function. Local functions that share a name
+// count as one if they are equal, and are put end to end otherwise.
 func (image *Image) readInstructions(t testing.TB, path string) {
-	var name string
-	distances := 0
-	for line := range strings.Lines(llvm(t, "llvm-objdump", "-d", "--no-show-raw-insn", "--no-leading-addr", path)) {
-		if label, ok := strings.CutSuffix(line, ">:\n"); ok {
-			name = label[strings.IndexByte(label, '<')+1:]
-			continue
+	listing := llvm(t, "llvm-objdump", "-d", "--no-show-raw-insn", "--no-leading-addr", path)
+	label := regexp.MustCompile(`(?m)^.*?<(.*)>:$`)
+	bodies := label.Split(listing, -1)[1:]
+	for i, match := range label.FindAllStringSubmatch(listing, -1) {
+		// Padding before the first function goes by the section's name.
+		if name, text := match[1], instructions(bodies[i]); text != "" && text != image.Functions[name] {
+			image.Functions[name] += text
 		}
+	}
+}
+
+// instructions leaves out padding, and the distance in the two additions after s_getpc_b64.
+func instructions(body string) string {
+	var kept []string
+	distances := 0
+	for line := range strings.Lines(body) {
 		instruction, _, _ := strings.Cut(line, "//")
 		instruction = strings.TrimSpace(instruction)
 		switch {
-		case name == "" || instruction == "" || instruction == "...":
+		case instruction == "" || instruction == "...":
 			continue
 		case strings.HasPrefix(instruction, "s_getpc_b64"):
 			distances = 2
@@ -99,14 +109,13 @@ func (image *Image) readInstructions(t testing.TB, path string) {
 			instruction = instruction[:strings.LastIndexByte(instruction, ',')]
 			distances--
 		}
-		image.Functions[name] += instruction + "\n"
+		kept = append(kept, instruction+"\n")
 	}
-	padding := regexp.MustCompile(`(s_nop 0\n|s_code_end\n|v_cndmask_b32_e32 v0, s0, v0, vcc\n)+$`)
-	for name, text := range image.Functions {
-		if image.Functions[name] = padding.ReplaceAllString(text, ""); image.Functions[name] == "" {
-			delete(image.Functions, name) // padding before the first function goes by the section's name
-		}
+	padding := []string{"s_nop 0\n", "s_code_end\n", "v_cndmask_b32_e32 v0, s0, v0, vcc\n"}
+	for len(kept) > 0 && slices.Contains(padding, kept[len(kept)-1]) {
+		kept = kept[:len(kept)-1]
 	}
+	return strings.Join(kept, "")
 }
 
 // readKernelMetadata splits the notes by kernel; each partition writes its own note.

@@ -1,8 +1,8 @@
 package parts
 
 import (
+	"maps"
 	"slices"
-	"strings"
 
 	"fatlink/internal/bitcode"
 )
@@ -13,17 +13,27 @@ import (
 // The optimiser inlines a function's only call whatever its size, narrows an
 // argument to the values that are passed, and drops a result that nobody takes.
 // For these, a batch is given stand-ins for the other calls; see standins.go.
+// Where the inliner may leave just one call, parts are joined; see lastcall.go.
 //
 // The back end budgets a function's registers by the launch bounds of the kernels
-// that reach it, and infers the address spaces of its pointers. Stand-ins are
-// gone by then, so parts that differ in these are joined.
+// that reach it, and infers the address spaces of its pointers. Parts that differ
+// in these are joined.
 
 // callers is what the calls of one function have to tell.
 type callers struct {
 	sites      int
+	shapes     map[shape]int
 	arguments  []argument
 	resultUsed bool
 	launches   map[string]bool // of the kernels that reach it
+
+	pending []site // not yet in the above
+}
+
+// site is one call, and the function that makes it.
+type site struct {
+	bitcode.Call
+	caller *global
 }
 
 // argument is what is passed for one parameter.
@@ -41,7 +51,7 @@ const (
 	computed     = 0
 	unknownSpace = 0
 	// anyLaunch is the launch of a kernel that states no bounds.
-	anyLaunch = "1,1024"
+	anyLaunch = ` "amdgpu-flat-work-group-size"="1,1024"`
 )
 
 // survey collects the calls that some definitions make to functions that heed their callers.
@@ -52,14 +62,17 @@ func survey(reached []*global) map[*global]*callers {
 		for _, call := range g.calls() {
 			if callee := g.callee(call); callee.heedsCallers {
 				if all[callee] == nil {
-					all[callee] = &callers{launches: map[string]bool{}}
+					all[callee] = &callers{shapes: map[shape]int{}, launches: map[string]bool{}}
 				}
-				all[callee].add(call)
+				all[callee].pending = append(all[callee].pending, site{call, g})
 			}
 		}
 		if g.Kernel && g.heedsCallers {
 			kernels[g.launch()] = append(kernels[g.launch()], g)
 		}
+	}
+	for _, g := range reached {
+		settle(all, g)
 	}
 	for launch, kernels := range kernels {
 		for _, g := range closure(kernels, (*global).target) {
@@ -71,34 +84,88 @@ func survey(reached []*global) map[*global]*callers {
 	return all
 }
 
-func (c *callers) add(call bitcode.Call) {
-	c.sites++
-	c.resultUsed = c.resultUsed || !call.IgnoresResult
-	for i, origin := range call.Arguments {
-		if i == len(c.arguments) {
-			c.arguments = append(c.arguments, argument{values: map[bitcode.Digest]bool{}, spaces: map[int]bool{}})
+// settle adds up the calls of g, after those of its callers, whose arguments they may pass on.
+func settle(all map[*global]*callers, g *global) {
+	c := all[g]
+	if c == nil || c.pending == nil {
+		return
+	}
+	sites := c.pending
+	c.pending = nil
+	var arguments []argument // unseen by any call that g leads to itself
+	for _, site := range sites {
+		settle(all, site.caller)
+		c.sites++
+		c.shapes[site.shape(g)]++
+		c.resultUsed = c.resultUsed || !site.IgnoresResult
+		for i, origin := range site.Arguments {
+			if i == len(arguments) {
+				arguments = append(arguments, argument{values: map[bitcode.Digest]bool{}, spaces: map[int]bool{}})
+			}
+			from := all[site.caller]
+			if from == nil || origin.Parameter == 0 || origin.Parameter > len(from.arguments) || !site.caller.copyable() {
+				arguments[i].add(origin)
+			} else {
+				// The caller's stand-in serves a function that can have none.
+				arguments[i].passOn(&from.arguments[origin.Parameter-1], !origin.Derived && g.canStandIn())
+			}
 		}
-		a := &c.arguments[i]
-		a.values[origin.Constant], a.spaces[origin.Space] = true, true
-		if a.other = a.other || !origin.IsInteger; origin.IsInteger {
-			a.integers = append(a.integers, origin.Integer)
-		}
+	}
+	c.arguments = arguments
+}
+
+func (a *argument) add(origin bitcode.Origin) {
+	a.values[origin.Constant], a.spaces[origin.Space] = true, true
+	if a.other = a.other || !origin.IsInteger; origin.IsInteger {
+		a.integers = append(a.integers, origin.Integer)
+	}
+}
+
+// passOn adds a call that passes the caller's own argument: its values, or only where it points.
+func (a *argument) passOn(from *argument, withValues bool) {
+	maps.Copy(a.spaces, from.spaces)
+	if !withValues {
+		a.values[computed], a.other = true, true
+		return
+	}
+	maps.Copy(a.values, from.values)
+	least, most, isRange := from.span()
+	if a.other = a.other || !isRange; isRange {
+		a.integers = append(a.integers, least, most)
 	}
 }
 
 // launch returns the bounds that a kernel hands down to its callees.
 func (g *global) launch() string {
-	named := g.Attributes.Named
-	return strings.TrimSpace(strings.Join([]string{
-		named["amdgpu-flat-work-group-size"], named["amdgpu-waves-per-eu"], named["amdgpu-max-num-workgroups"],
-	}, " "))
+	return g.spellAttributes("amdgpu-flat-work-group-size", "amdgpu-waves-per-eu", "amdgpu-max-num-workgroups")
+}
+
+// spellAttributes writes those that a function has in LLVM's assembly language, each after a space.
+func (g *global) spellAttributes(names ...string) string {
+	var attributes string
+	for _, name := range names {
+		if value, ok := g.Attributes.Named[name]; ok {
+			attributes += " " + quote(name) + "=" + quote(value)
+		}
+	}
+	return attributes
+}
+
+// commonLaunch is the launch of all the kernels that make the calls; empty if they differ.
+func (c *callers) commonLaunch() string {
+	if launches := slices.Collect(maps.Keys(c.launches)); len(launches) == 1 {
+		return launches[0]
+	}
+	return ""
 }
 
 // misleadsOptimiser compares one part's calls of g with all, and marks the arguments at fault in all.
 func (c *callers) misleadsOptimiser(all *callers, g *global) bool {
-	misleads := !g.inlined && (c.resultUsed != all.resultUsed || c.sites == 1 && all.sites > 1 && !g.neverInlined())
+	misleads := !g.inlined && c.resultUsed != all.resultUsed || c.sites < all.sites && c.mayLeaveOneCall(g)
+	// Inlining some calls may leave only those that pass a constant.
+	mayLoseCalls := !g.inlined && !g.neverInlined() && g.canStandIn() && c.sites < all.sites
 	for i, a := range c.arguments {
-		if !a.values[computed] && len(a.values) != len(all.arguments[i].values) {
+		if !a.values[computed] && len(a.values) != len(all.arguments[i].values) || mayLoseCalls && len(a.values) > 1 {
 			misleads, all.arguments[i].misleads = true, true
 		}
 	}
@@ -114,7 +181,7 @@ func (c *callers) misleadsBackEnd(all *callers, g *global) string {
 		return "under different launch bounds"
 	}
 	for i, a := range c.arguments {
-		if len(a.spaces) == 1 && !a.spaces[unknownSpace] && len(all.arguments[i].spaces) > 1 {
+		if a.space() != unknownSpace && len(all.arguments[i].spaces) > 1 {
 			return "with pointers to different kinds of memory"
 		}
 	}
@@ -134,6 +201,9 @@ func (j *joiner) joinByCallers(parts []*part) {
 			misled[i][g] = j.options.Inlines && c.misleadsOptimiser(all[g], g)
 			if reasons[g] == "" {
 				reasons[g] = c.misleadsBackEnd(all[g], g)
+			}
+			if reasons[g] == "" && j.options.Inlines && c.sites < all[g].sites && all[g].mayLeaveOneCall(g) {
+				reasons[g] = "in ways of which all but one may be inlined"
 			}
 			if reasons[g] == "" && misled[i][g] && !g.canStandIn() {
 				reasons[g] = "in different ways"

@@ -16,14 +16,18 @@ type inlining struct {
 	heedsCallers bool
 	inCycle      bool // it calls itself through another function
 
+	refused, mayBeCold  bool // at some call
 	measuring, measured bool
 }
 
 // Sizes up to which LLVM inlines for amdgcn, whose thresholds are 11 times the
-// usual. An instruction costs 5, so -O2's 225 allows 495 and -Oz's 5 allows 11.
+// usual. An instruction costs 5, so -O2's 225 allows 495, a cold call's 45
+// allows 99, and -Oz's 5 allows 11.
 const (
 	inlinedSize      = 400
+	inlinedSizeCold  = 80
 	inlinedSizeSmall = 10
+	longSize         = 1000 // too long for any call, warm or cold, that has nothing in its favour
 	callSize         = 10
 	hugeSize         = 1 << 30
 )
@@ -35,16 +39,15 @@ func (p *program) predictInlining() {
 	} else if slices.ContainsFunc(p.reachable, func(g *global) bool { return g.Kernel && g.Attributes.Small }) {
 		limit = inlinedSizeSmall
 	}
-	refused := map[*global]bool{}
 	for _, g := range p.reachable {
 		for _, call := range g.calls() {
-			if call.NoInline {
-				refused[g.callee(call)] = true
-			}
+			callee := g.callee(call)
+			callee.refused = callee.refused || call.NoInline
+			callee.mayBeCold = callee.mayBeCold || g.Definition.HasBranchHints
 		}
 	}
 	for _, g := range p.reachable {
-		g.measure(limit, refused)
+		g.measure(limit)
 	}
 }
 
@@ -59,7 +62,7 @@ func (g *global) callee(call bitcode.Call) *global { return g.module.globals[cal
 
 func (g *global) neverInlined() bool { return g.Kind != bitcode.Function || g.Attributes.NoInline }
 
-func (g *global) measure(limit int, refused map[*global]bool) {
+func (g *global) measure(limit int) {
 	if g.measured || g.Kind != bitcode.Function || g.Definition == nil {
 		return
 	}
@@ -71,7 +74,7 @@ func (g *global) measure(limit int, refused map[*global]bool) {
 			recursive, callee.inCycle = true, callee.inCycle || callee != g
 			continue
 		}
-		callee.measure(limit, refused)
+		callee.measure(limit)
 		if g.size += callSize; !callee.neverInlined() {
 			g.size = min(g.size+callee.size-callSize, hugeSize)
 		}
@@ -79,9 +82,11 @@ func (g *global) measure(limit int, refused map[*global]bool) {
 	}
 	if g.Attributes.Small {
 		limit = min(limit, inlinedSizeSmall)
+	} else if g.mayBeCold {
+		limit = min(limit, inlinedSizeCold)
 	}
 	wanted := g.size <= limit || g.Attributes.AlwaysInline && limit > 0
-	g.inlined = wanted && !recursive && !g.inCycle && !g.neverInlined() && !refused[g]
+	g.inlined = wanted && !recursive && !g.inCycle && !g.neverInlined() && !g.refused
 	g.heedsCallers = g.heedsCallers || !g.inlined && !g.Kernel
 	g.measuring = false
 }

@@ -2,6 +2,7 @@ package parts
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,9 +10,12 @@ import (
 	"fatlink/internal/bitcode"
 )
 
-// standIn makes the calls of a function that a batch does not see. It is an
-// available_externally function, which the optimiser takes into account and
-// then drops, so nothing of it is emitted.
+// StandInSection holds what is emitted of a batch's Callers. The linker must leave it out.
+const StandInSection = ".fatlink.callers"
+
+// standIn makes the calls of a function that a batch does not see. As a rule it
+// is an available_externally function, which the optimiser takes into account
+// and then drops.
 type standIn struct {
 	callee *global
 	all    *callers
@@ -21,6 +25,12 @@ type standIn struct {
 func (g *global) canStandIn() bool {
 	_, ok := g.module.Signature(g.Global)
 	return ok && g.symbol != nil
+}
+
+// lasts reports whether the back end must see the calls too. It puts a constant
+// that all remaining callers pass into the addresses that a function computes.
+func (s standIn) lasts() bool {
+	return slices.ContainsFunc(s.all.arguments, func(a argument) bool { return a.misleads })
 }
 
 // standInModule returns a module in LLVM's assembly language; empty if none is needed.
@@ -56,17 +66,16 @@ func standInModule(standIns []standIn) string {
 // define returns a function that makes one call. It must look like any other
 // caller: one that might recurse, or is for another processor, blocks optimisations.
 func (s standIn) define(result, header, call string) string {
-	attributes := "norecurse"
-	for _, name := range []string{"target-cpu", "target-features"} {
-		if value, ok := s.callee.Attributes.Named[name]; ok {
-			attributes += " " + quote(name) + "=" + quote(value)
-		}
+	linkage, attributes := "available_externally", "norecurse"+s.callee.spellAttributes("target-cpu", "target-features")
+	if s.lasts() {
+		linkage, attributes = "internal", attributes+s.all.commonLaunch()+" section "+quote(StandInSection)
 	}
-	body := "%result = call " + call + " noinline\n  ret " + result + " %result"
+	// A tail call would oblige the callee to save registers.
+	body := "%result = notail call " + call + " noinline\n  ret " + result + " %result"
 	if result == "void" || !s.all.resultUsed {
-		result, body = "void", "call "+call+" noinline\n  ret void"
+		result, body = "void", "notail call "+call+" noinline\n  ret void"
 	}
-	return fmt.Sprintf("define available_externally %s %s %s {\n  %s\n}", result, header, attributes, body)
+	return fmt.Sprintf("define %s %s %s %s {\n  %s\n  %s\n}", linkage, result, header, attributes, stackSlot, body)
 }
 
 // arguments returns a stand-in's parameters, and the arguments of the two calls
@@ -75,19 +84,35 @@ func (s standIn) arguments(types []string) (parameters string, calls [2]string) 
 	var own, low, high []string
 	for i, t := range types {
 		a, name := s.all.arguments[i], fmt.Sprintf("%%a%d", i)
-		from, to, attributes := name, name, ""
+		from, to := name, name
 		isPointer, isOneConstant := strings.HasPrefix(t, "ptr"), len(a.values) == 1 && !a.values[computed]
 		switch least, most, isRange := a.span(); {
 		case isOneConstant, !isPointer && !a.misleads:
 			from, to = "poison", "poison" // which leaves the batch's own calls to speak
 		case isRange:
 			from, to = strconv.FormatInt(least, 10), strconv.FormatInt(most, 10)
-		case isPointer && len(a.spaces) == 1 && a.spaces[bitcode.StackSpace]:
-			attributes = " align 256 dereferenceable(1048576)" // as a stack slot is, for its size
+		case t != "ptr addrspace(0)" || a.space() == unknownSpace:
+		case a.space() == bitcode.StackSpace:
+			from, to = "%slot", "%slot"
+		default:
+			const pointer = "addrspacecast (ptr addrspace(%d) inttoptr (i32 %d to ptr addrspace(%[1]d)) to ptr)"
+			from, to = fmt.Sprintf(pointer, a.space(), 256), fmt.Sprintf(pointer, a.space(), 512)
 		}
-		own, low, high = append(own, t+attributes+" "+name), append(low, t+" "+from), append(high, t+" "+to)
+		own, low, high = append(own, t+" "+name), append(low, t+" "+from), append(high, t+" "+to)
 	}
 	return strings.Join(own, ", "), [2]string{strings.Join(low, ", "), strings.Join(high, ", ")}
+}
+
+// stackSlot defines %slot, which stands for any caller's variable.
+const stackSlot = `%private = alloca [4096 x i8], align 256, addrspace(5)
+  %slot = addrspacecast ptr addrspace(5) %private to ptr`
+
+// space is the one kind of memory that a pointer is known to point to, or else unknownSpace.
+func (a *argument) space() int {
+	if spaces := slices.Collect(maps.Keys(a.spaces)); len(spaces) == 1 {
+		return spaces[0]
+	}
+	return unknownSpace
 }
 
 // span returns the range that LLVM's constant propagation finds for an argument.

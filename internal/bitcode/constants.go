@@ -1,6 +1,9 @@
 package bitcode
 
-import "math"
+import (
+	"math"
+	"strings"
+)
 
 // Codes of the records in a constants block.
 const (
@@ -78,7 +81,9 @@ func (m *moduleReader) decodeConstant(c *constant, r *record) {
 	if !known {
 		m.notUnderstood("a constant of kind %d", r.code)
 	}
-	c.isAsm = r.code == constantInlineAsm
+	if c.isAsm = r.code == constantInlineAsm; c.isAsm && strings.Contains(text(r.ops), ".macro") {
+		m.notUnderstood("an assembler macro, which any later function may use")
+	}
 	letters := layout{spelling: spelling}
 	for _, op := range r.ops {
 		switch letters.next() {

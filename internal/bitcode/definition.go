@@ -15,6 +15,7 @@ type Definition struct {
 	Instructions    int
 	Calls           []Call // direct ones, other than of intrinsics
 	CallsIndirectly bool
+	HasBranchHints  bool // so some of its code may be cold
 }
 
 // Use is a definition's reference to a global.
@@ -37,6 +38,10 @@ type Origin struct {
 	Integer   int64
 	IsInteger bool // a constant one
 	Space     int  // the address space of the variable or stack slot that it points into; else 0
+	// Parameter, counted from 1, is the caller's own that it is, or if Derived
+	// that it is a cast or an offset of; else 0.
+	Parameter int
+	Derived   bool
 }
 
 // StackSpace is the Space of a stack slot, on any target.

@@ -87,8 +87,8 @@ func (l *layout) next() byte {
 
 // local is an argument or the result of an instruction.
 type local struct {
-	space int // see Origin
-	used  bool
+	space, parameter int // see Origin
+	derived, used    bool
 }
 
 // functionReader reads one body. Its values are numbered on from the module's:
@@ -121,6 +121,9 @@ func (m *moduleReader) readFunction() {
 	shared, arguments := len(m.constants), max(len(t.signature())-1, 0)
 	f := functionReader{moduleReader: m, Definition: g.Definition, firstLocal: uint64(len(m.Globals) + shared)}
 	f.locals = make([]local, arguments, arguments+64)
+	for i := range f.locals {
+		f.locals[i].parameter = i + 1
+	}
 	f.readBody()
 	m.constants = m.constants[:shared]
 	f.finish()
@@ -152,6 +155,10 @@ func (f *functionReader) readAttachments() {
 	for r := range f.records() {
 		if ofInstruction := len(r.ops)%2 == 1; ofInstruction {
 			f.Digest = f.Digest.with(r.ops[0], uint64(len(r.ops)))
+			for i := 1; i < len(r.ops); i += 2 {
+				const kindProfile = 2 // fixed since LLVM 3
+				f.HasBranchHints = f.HasBranchHints || r.ops[i] == kindProfile
+			}
 		}
 	}
 }
@@ -198,7 +205,7 @@ func (f *functionReader) operand(value uint64) Origin {
 	}
 	l := &f.locals[value-f.firstLocal]
 	l.used = true
-	return Origin{Space: l.space}
+	return Origin{Space: l.space, Parameter: l.parameter, Derived: l.derived}
 }
 
 // operands reads a record by its spelling, and returns the origin of its first value.
@@ -251,7 +258,7 @@ func (f *functionReader) readInstruction(r *record) {
 	case r.code == instructionAlloca:
 		f.locals = append(f.locals, local{space: StackSpace})
 	case r.code == instructionCast || r.code == instructionGEP:
-		f.locals = append(f.locals, local{space: origin.Space})
+		f.locals = append(f.locals, local{space: origin.Space, parameter: origin.Parameter, derived: true})
 	case hasResult:
 		f.locals = append(f.locals, local{})
 	}
