@@ -34,6 +34,11 @@ func (l *link) askAMDGPU(ctx context.Context) (*recipe, error) {
 		if !slices.ContainsFunc(l.Inputs, isCompiled) {
 			args = append(args, "-Wl,--lto-whole-program-visibility")
 		}
+		if _, linker := l.Options.ArgsFor(l.Target); !slices.Contains(linker, allowDuplicates) {
+			if l.warnings = l.toleratedDuplicates(); l.warnings != nil {
+				args = append(args, "-Wl,"+allowDuplicates)
+			}
+		}
 	}
 	return l.ask(ctx, args...)
 }
@@ -45,11 +50,24 @@ func (r *recipe) lld(name string, inputs []Input, output string, extra ...string
 	if !mentions(command.Args, "-threads") {
 		command.ThreadsArg = "--threads=%d"
 	}
-	// A hit in lld's cache would print no remarks and save no temporaries.
-	if command.Files != nil && !mentions(command.Args, "-thinlto-cache-dir", "remarks", "-print") {
+	if command.Files != nil && r.link.suitsThinLTOCache(command.Args) {
 		command.Args = append(command.Args, r.link.Options.thinLTOCache(inputs)...)
 	}
 	return r.link.newAction(name, command, inputs)
+}
+
+// suitsThinLTOCache reports whether lld's own cache can serve a link with these
+// arguments. A hit prints no remarks, and its key has neither the plugins and other
+// files that LLVM's options name nor, before LLVM 16, those options themselves.
+func (l *link) suitsThinLTOCache(args []string) bool {
+	const firstToKeyOptions = 16
+	for _, arg := range joinLLVMOptions(args) {
+		forLLVM := hasPrefix(strings.TrimLeft(arg, "-"), "plugin-opt=-", "mllvm=")
+		if forLLVM && (l.clang.Major < firstToKeyOptions || isFile(arg[strings.LastIndexByte(arg, '=')+1:])) {
+			return false
+		}
+	}
+	return !mentions(args, "-thinlto-cache-dir", "remarks", "-print", "-load")
 }
 
 // thinLTOCache returns lld's options for keeping the code of ThinLTO inputs.

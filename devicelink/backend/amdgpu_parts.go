@@ -120,7 +120,7 @@ func (s *splitLink) generate(batch parts.Batch) error {
 		if err := writeClaims(foreign, batch.Foreign); err != nil {
 			return err
 		}
-		files, extra = slices.Insert(files, 0, foreign), append(extra, "--allow-multiple-definition")
+		files, extra = slices.Insert(files, 0, foreign), append(extra, allowDuplicates)
 	}
 	var after []*plans.Action
 	if batch.Callers != "" {

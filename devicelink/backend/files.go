@@ -26,6 +26,7 @@ func (l *link) files(args, inputs []string, output string) *plans.Files {
 // them. It fails if the line may do more than turn those into its output.
 func filesRead(command []string) (reads []string, ok bool) {
 	var folders, libraries []string
+	command = joinLLVMOptions(command)
 	for i := 1; i < len(command); i++ {
 		arg := command[i]
 		name, value, joined := strings.Cut(arg, "=")
@@ -66,6 +67,19 @@ func filesRead(command []string) (reads []string, ok bool) {
 	return reads, true
 }
 
+// joinLLVMOptions turns -mllvm X into one word, since X may look like -lNAME.
+func joinLLVMOptions(args []string) []string {
+	joined := make([]string, 0, len(args))
+	for _, arg := range args {
+		if last := len(joined) - 1; last >= 0 && (joined[last] == "-mllvm" || joined[last] == "--mllvm") {
+			joined[last] += "=" + arg
+		} else {
+			joined = append(joined, arg)
+		}
+	}
+	return joined
+}
+
 // isOption recognises -Lx, -L x, --long=x and --long x at args[*i]. It adds x to
 // values, and leaves *i at the last word.
 func isOption(args []string, i *int, values *[]string, short, long string) bool {
@@ -88,15 +102,19 @@ func isOption(args []string, i *int, values *[]string, short, long string) bool 
 // the words that such options are made of: a false alarm costs only the cache.
 func hasSideEffect(option string) bool {
 	option = strings.TrimPrefix(strings.TrimPrefix(strings.TrimLeft(option, "-"), "plugin-opt="), "mllvm=")
-	name, _, _ := strings.Cut(strings.ToLower(option), "=")
+	name, _, hasValue := strings.Cut(strings.ToLower(option), "=")
 	if slices.Contains([]string{"cuda-path", "rocm-path", "ptxas-path", "thinlto-cache-dir", "resource-dir"}, name) {
 		return false
+	}
+	if hasValue && hasPrefix(name, "print-symbol-order", "print-gc-sections") {
+		return true
 	}
 	words := strings.FieldsFunc(name, func(r rune) bool { return r == '-' || r == '_' })
 	return slices.ContainsFunc(words, func(word string) bool {
 		return slices.Contains([]string{
 			"temps", "keep", "file", "filename", "dir", "directory", "path", "sysroot", "script", "dump", "dot",
 			"time", "ftime", "stats", "record", "map", "reproduce", "why", "index", "imports", "binaries", "implib",
+			"output", "write", "dotcfg", "summaries", "distributor",
 		}, word)
 	})
 }

@@ -36,7 +36,7 @@ func LTOArgs(ctx context.Context, job *Job, isLLD bool) (args, reads []string, e
 			args = append(args, arg)
 		}
 	}
-	if isLLD && !job.Options.SaveTemps && !mentions(slices.Concat(args, own), "-thinlto-cache-dir", "remarks") {
+	if isLLD && !job.Options.SaveTemps && l.suitsThinLTOCache(slices.Concat(args, own)) {
 		args = append(args, job.Options.thinLTOCache(job.Inputs)...)
 	}
 	return args, reads, nil

@@ -43,6 +43,13 @@ func Plan(ctx context.Context, job *Job) (*Linked, error) {
 			return nil, err
 		}
 	}
+	if last := actions[len(actions)-1]; l.warnings != nil {
+		run := last.Run
+		last.Run = func(ctx context.Context, job *plans.Job) error {
+			job.Show(plans.Output{Stderr: []byte(strings.Join(l.warnings, ""))})
+			return run(ctx, job)
+		}
+	}
 	return &Linked{Kind: job.Kind, Target: job.Target, Format: l.format(), Path: l.output, Actions: actions}, nil
 }
 
@@ -89,6 +96,8 @@ type link struct {
 	*Job
 	clang  *toolchain.Clang
 	output string
+	// warnings are shown with the messages of the last action.
+	warnings []string
 }
 
 func newLink(job *Job) (*link, error) {

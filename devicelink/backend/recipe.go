@@ -52,7 +52,7 @@ func (l *link) clangLine(extra ...string) []string {
 	}
 	compiler, linker := l.Options.ArgsFor(l.Target)
 	if isNVPTX(l.Target) { // nvlink knows no such option, and its LTO takes the first definition anyway
-		linker = slices.DeleteFunc(linker, func(arg string) bool { return arg == "--allow-multiple-definition" })
+		linker = slices.DeleteFunc(linker, func(arg string) bool { return arg == allowDuplicates })
 	}
 	return slices.Concat(line, extra, viaClang("-Xlinker", linker...), compiler)
 }
