@@ -65,7 +65,7 @@ func isAddedScript(path string) bool { return filepath.Ext(path) == ".ld" }
 
 // describesSections tells a script that lays out or measures sections from every other input.
 func describesSections(path string) bool {
-	if isPipe(path) {
+	if span.IsPipe(path) {
 		return false
 	}
 	data, err := span.Open(path)
@@ -83,7 +83,7 @@ func describesSections(path string) bool {
 
 // readScript looks for the file of -T or INCLUDE, also in the library directories.
 func readScript(name string, dirs []string) (path, text string, err error) {
-	if path = name; isPipe(path) {
+	if path = name; span.IsPipe(path) {
 		return "", "", pipeFault(path)
 	}
 	contents, err := os.ReadFile(path)

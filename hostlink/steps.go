@@ -3,7 +3,6 @@ package hostlink
 import (
 	"context"
 	"debug/elf"
-	"os"
 	"slices"
 
 	"fatlink/hostlink/attributes"
@@ -11,6 +10,7 @@ import (
 	"fatlink/internal/diag"
 	"fatlink/internal/linkset"
 	"fatlink/internal/parallel"
+	"fatlink/internal/span"
 	"fatlink/plans"
 )
 
@@ -142,7 +142,7 @@ func (s *steps) link(ctx context.Context, inv *Invocation) error {
 // The next would take it for an empty file, or wait for ever.
 func (s *steps) checkRereadable() error {
 	for _, item := range s.Line.Items {
-		if !slices.Contains([]string{"output", "Map", "why-extract", "dependency-file"}, item.Name) && isPipe(item.Value) {
+		if !slices.Contains([]string{"output", "Map", "why-extract", "dependency-file"}, item.Name) && span.IsPipe(item.Value) {
 			return pipeFault(item.Value)
 		}
 	}
@@ -151,11 +151,6 @@ func (s *steps) checkRereadable() error {
 
 func pipeFault(path string) error {
 	return diag.Errorf(path, "is a pipe, but this link has to read it again").WithFix("save its contents in a file")
-}
-
-func isPipe(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode()&os.ModeNamedPipe != 0
 }
 
 // prepare reads what the taken objects say about themselves, and merges it. It

@@ -24,18 +24,11 @@ type file struct {
 	object  *linkset.Object
 	archive *linkset.Archive
 	shared  *linkset.Shared
+	parsed  *script
 	err     error
 	// pipe says that only the linker may read it, since it can be read once. It
 	// passes for an empty script.
 	pipe bool
-}
-
-func isPipe(path string) bool {
-	if strings.HasSuffix(path, ".o") { // which spares most inputs a system call
-		return false
-	}
-	info, err := os.Stat(path)
-	return err == nil && info.Mode()&os.ModeNamedPipe != 0
 }
 
 func (f *file) isScript() bool {
@@ -119,7 +112,8 @@ func (fs *files) keep(path string, f *file) *file {
 
 func (fs *files) read(path string, mayStayOpen bool) *file {
 	f := &file{path: path}
-	if f.pipe = isPipe(path); f.pipe {
+	// The suffix spares most inputs a system call.
+	if f.pipe = !strings.HasSuffix(path, ".o") && span.IsPipe(path); f.pipe {
 		return f
 	}
 	if f.data, f.err = span.Open(path); f.err != nil {

@@ -1,7 +1,6 @@
 package resolve
 
 import (
-	"bytes"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"fatlink/internal/diag"
 	"fatlink/internal/ldscript"
 	"fatlink/internal/linkset"
+	"fatlink/internal/span"
 )
 
 // Limits on scripts that name scripts.
@@ -20,8 +20,9 @@ const (
 )
 
 type scriptStack struct {
-	open []*file
-	read int
+	open  []*file
+	read  int
+	items int
 }
 
 func (s *scriptStack) push(f *file) error {
@@ -33,19 +34,43 @@ func (s *scriptStack) push(f *file) error {
 		return diag.Errorf(f.data.Name(), "linker scripts pass the limit of %d levels or %d files", MaxScriptNesting, MaxScripts).
 			WithFix("name the inputs in one script")
 	}
+	for _, command := range f.script().commands {
+		s.items += 1 + len(command.Files)
+	}
+	if s.items > ldscript.MaxItems {
+		return diag.Errorf(f.data.Name(), "linker scripts pass the limit of %d commands and file names", ldscript.MaxItems).
+			WithFix("put the objects in archives")
+	}
 	s.open = append(s.open, f)
 	return nil
 }
 
-func parseScript(f *file) ([]ldscript.Command, error) {
-	if f.data.Size() > ldscript.MaxSize {
-		return nil, diag.Errorf("", "over the %d MiB limit for a script", ldscript.MaxSize>>20)
+// script is a file that is no object, archive or library.
+type script struct {
+	commands []ldscript.Command
+	inserts  bool // it may add to the default script, and not replace it
+	err      error
+}
+
+// script parses the file once, however often it is named.
+func (f *file) script() *script {
+	if f.parsed == nil {
+		f.parsed = parseScript(f.data)
 	}
-	text, err := f.data.Bytes()
-	if err != nil {
-		return nil, err
+	return f.parsed
+}
+
+func parseScript(data span.Span) *script {
+	if data.Size() > ldscript.MaxSize {
+		return &script{err: diag.Errorf("", "over the %d MiB limit for a script", ldscript.MaxSize>>20)}
 	}
-	return ldscript.Parse(string(text))
+	var text strings.Builder
+	text.Grow(int(data.Size()))
+	if _, err := data.WriteTo(&text); err != nil {
+		return &script{err: err}
+	}
+	commands, err := ldscript.Parse(text.String())
+	return &script{commands: commands, inserts: strings.Contains(text.String(), "INSERT"), err: err}
 }
 
 // findScript looks for the file of -T or INCLUDE, also in the -L directories.
@@ -63,11 +88,10 @@ func (r *resolver) previewMainScript(path string) {
 	if f == nil || r.ld.Rules.Extraction != linker.Sequential {
 		return
 	}
-	if text, _ := f.data.Bytes(); !bytes.Contains(text, []byte("INSERT")) {
+	if !f.script().inserts {
 		r.replacedScript = true
 	}
-	commands, _ := parseScript(f) // reported when the script is obeyed
-	for _, command := range commands {
+	for _, command := range f.script().commands { // a fault is reported when the script is obeyed
 		if command.Verb == ldscript.SearchDir && !r.line.Has("nostdlib") {
 			r.dirs = append(r.dirs, r.expandSysroot(command.Name))
 		}
@@ -91,11 +115,10 @@ func (r *resolver) addScript(f *file) {
 	if head, _ := f.data.Head(3); string(head) == "\ufeff" {
 		r.MarkedScripts = append(r.MarkedScripts, path)
 	}
-	commands, err := parseScript(f)
-	if err != nil {
+	if err := f.script().err; err != nil {
 		r.Doubts = append(r.Doubts, path+", which is no object, archive or script that fatlink can read ("+err.Error()+")")
 	}
-	for _, command := range commands {
+	for _, command := range f.script().commands {
 		r.obey(command, path)
 	}
 }

@@ -15,6 +15,10 @@ import (
 	"fatlink/internal/linkset"
 )
 
+// hopeless is the number of faults after which no missing library is supplied,
+// which takes a listing of every directory.
+const hopeless = 20
+
 // addLibrary handles -lname. direct says that the line has it, and not a script.
 func (r *resolver) addLibrary(name string, direct bool) {
 	if r.ld.Rules.DropsRepeatedLibrary && r.searched[name] {
@@ -25,7 +29,7 @@ func (r *resolver) addLibrary(name string, direct bool) {
 	if f == nil {
 		f = r.askLinker(name)
 	}
-	if f == nil && r.ld.Flavor != linker.Unknown && len(r.Doubts) == 0 && !r.Piped {
+	if f == nil && r.ld.Flavor != linker.Unknown && len(r.Doubts) == 0 && !r.Piped && len(r.Faults) < hopeless {
 		f = r.supply(name, direct)
 	}
 	switch {
@@ -166,7 +170,7 @@ func (r *resolver) isForeign(f *file) bool {
 	case f.archive != nil && !f.archive.File.Empty():
 		header = machineOfFirstMember(f.archive)
 	case f.isScript():
-		commands, _ := parseScript(f) // reported if the script is used
+		commands := f.script().commands // a fault is reported if the script is used
 		if i := slices.IndexFunc(commands, func(c ldscript.Command) bool { return c.Verb == ldscript.OutputFormat }); i >= 0 {
 			header = machineNamed(commands[i].Name)
 		}

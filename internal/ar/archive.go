@@ -11,9 +11,12 @@ package ar
 
 import (
 	"bytes"
+	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"fatlink/internal/diag"
 	"fatlink/internal/span"
@@ -27,6 +30,7 @@ const (
 	// MaxNesting is how deep thin archives may refer to other archives.
 	MaxNesting = 16
 
+	maxName    = 4096 // PATH_MAX, since a name may be a path
 	headerSize = 60
 )
 
@@ -44,6 +48,7 @@ type Archive struct {
 	indexWidth  int // of the index's numbers; 0 if there is no GNU index
 	longNames   string
 	firstMember int64
+	nested      sync.Map // of each *Archive that a thin one refers to, by its name there
 }
 
 // Member is the header of one file in an archive.
@@ -93,7 +98,7 @@ func (a *Archive) readSpecial(m Member) error {
 	}
 	switch {
 	case m.Name == "//":
-		names, err := contents.Bytes()
+		names, err := contents.Table("the table of long names")
 		a.longNames = string(names)
 		return err
 	case a.indexWidth != 0: // COFF libraries have a second "/", of another form
@@ -164,7 +169,7 @@ func (a *Archive) MemberAt(offset int64) (Member, error) {
 // readBSDName handles "#1/N": the name is the first N bytes of the data.
 func (a *Archive) readBSDName(m *Member) error {
 	length, err := strconv.ParseUint(m.Name[len("#1/"):], 10, 16)
-	if err != nil || int64(length) > m.size {
+	if err != nil || int64(length) > m.size || length > maxName {
 		return a.Data.Damaged(m.Offset, "bad member name %q", m.Name)
 	}
 	name, err := a.Data.Read("a member's name", uint64(m.dataOffset), length)
@@ -185,11 +190,13 @@ func (a *Archive) readLongName(m *Member) error {
 	if err != nil || at >= uint64(len(a.longNames)) {
 		return a.Data.Damaged(m.Offset, "bad member name %q", m.Name)
 	}
-	name := a.longNames[at:]
+	name := a.longNames[at:min(at+maxName+2, uint64(len(a.longNames)))]
 	if end := strings.IndexAny(name, "\n\x00"); end >= 0 {
 		name = name[:end]
 	}
-	m.Name = strings.TrimSuffix(name, "/")
+	if m.Name = strings.TrimSuffix(name, "/"); len(m.Name) > maxName {
+		return a.Data.Damaged(m.Offset, "a member's name passes the limit of %d bytes", maxName)
+	}
 	return nil
 }
 
@@ -223,34 +230,60 @@ func (a *Archive) Nested(offset int64) (path, name string) {
 }
 
 // Open returns a member's bytes, named archive(member). Nothing needs closing.
-func (a *Archive) Open(m Member) (span.Span, error) { return a.open(m, 0) }
+func (a *Archive) Open(m Member) (span.Span, error) { return a.open(m, nil) }
 
-func (a *Archive) open(m Member, depth int) (span.Span, error) {
-	name := a.Data.Name() + "(" + m.Name + ")"
-	if !a.Thin {
+// open keeps the thin archives that led here in outer, to catch a cycle at its first turn.
+func (a *Archive) open(m Member, outer []*Archive) (span.Span, error) {
+	switch {
+	case !a.Thin:
 		contents, err := a.stored(m)
-		return contents.Named(name), err
+		return contents.Named(a.nameOf(m)), err
+	case m.nestedOffset == 0:
+		contents, err := a.fileOf(m)
+		return contents.Named(a.nameOf(m)), err
 	}
-	contents, err := span.Open(a.Path(m.Name))
-	if err != nil {
-		return span.Span{}, diag.Errorf(name, "%w", err).
-			WithFix("a thin archive only names its members: restore that file, or rebuild the archive")
-	}
-	defer contents.Close()
-	if m.nestedOffset == 0 {
-		return contents.Named(name), nil
-	}
-	if depth == MaxNesting {
-		return span.Span{}, diag.Errorf(name, "archives are nested more than %d deep", MaxNesting).
-			WithFix("rebuild the archive from its objects")
-	}
-	nested, err := Parse(contents)
+	nested, err := a.archiveOf(m)
 	if err != nil {
 		return span.Span{}, err
+	}
+	isNested := func(other *Archive) bool { return os.SameFile(other.Data.Info(), nested.Data.Info()) }
+	if outer = append(outer, a); len(outer) > MaxNesting || slices.ContainsFunc(outer, isNested) {
+		return span.Span{}, diag.Errorf(a.nameOf(m), "archives are nested in themselves, or more than %d deep", MaxNesting).
+			WithFix("rebuild the archive from its objects")
 	}
 	inner, err := nested.MemberAt(m.nestedOffset)
 	if err != nil {
 		return span.Span{}, err
 	}
-	return nested.open(inner, depth+1)
+	return nested.open(inner, outer)
+}
+
+func (a *Archive) nameOf(m Member) string { return a.Data.Name() + "(" + m.Name + ")" }
+
+// fileOf returns the file that a thin archive's member names.
+func (a *Archive) fileOf(m Member) (span.Span, error) {
+	contents, err := span.Open(a.Path(m.Name))
+	if err != nil {
+		return span.Span{}, diag.Errorf(a.nameOf(m), "%w", err).
+			WithFix("a thin archive only names its members: restore that file, or rebuild the archive")
+	}
+	contents.Close()
+	return contents, nil
+}
+
+// archiveOf parses a nested archive once, and not for each of its members.
+func (a *Archive) archiveOf(m Member) (*Archive, error) {
+	known, _ := a.nested.Load(m.Name)
+	if nested, ok := known.(*Archive); ok {
+		return nested, nil
+	}
+	contents, err := a.fileOf(m)
+	if err != nil {
+		return nil, err
+	}
+	nested, err := Parse(contents)
+	if err == nil {
+		a.nested.Store(m.Name, nested)
+	}
+	return nested, err
 }

@@ -17,7 +17,7 @@ func (a *Archive) HasIndex() bool { return a.indexWidth != 0 }
 // Index reads the symbol index, in file order: a big-endian count, that many
 // offsets, and that many NUL-ended names.
 func (a *Archive) Index() ([]IndexEntry, error) {
-	raw, err := a.index.Bytes()
+	raw, err := a.index.Table("the symbol index")
 	if err != nil || len(raw) == 0 {
 		return nil, err
 	}

@@ -20,7 +20,7 @@ func (f *File) Dynamic() ([]DynamicEntry, error) {
 	if err != nil {
 		return nil, err
 	}
-	names, err := f.stringTable(section.Link)
+	names, err := f.names(section.Link)
 	if err != nil {
 		return nil, err
 	}
@@ -31,13 +31,13 @@ func (f *File) Dynamic() ([]DynamicEntry, error) {
 		entry := DynamicEntry{Tag: elf.DynTag(c.word()), Value: c.word(), Offset: section.Offset + at}
 		switch entry.Tag {
 		case elf.DT_NULL:
-			return entries, nil
+			return entries, names.err()
 		case elf.DT_NEEDED, elf.DT_SONAME, elf.DT_RPATH, elf.DT_RUNPATH:
 			entry.Text = names.at(uint32(entry.Value))
 		}
 		entries = append(entries, entry)
 	}
-	return entries, nil
+	return entries, names.err()
 }
 
 // hiddenVersion is the bit of a version index that marks name@V, as against name@@V.
@@ -86,7 +86,7 @@ func (f *File) versionNames() (map[uint16]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		text, err := f.stringTable(section.Link)
+		text, err := f.names(section.Link)
 		if err != nil {
 			return nil, err
 		}
@@ -104,13 +104,16 @@ func (f *File) versionNames() (map[uint16]string, error) {
 					names[f.Order.Uint16(definition[4:])] = text.at(f.Order.Uint32(name))
 				}
 			})
-			continue
-		}
-		walk(raw, needSize, func(library []byte) {
-			walk(f.follow(library, 8), needSize, func(need []byte) {
-				names[f.Order.Uint16(need[6:])] = text.at(f.Order.Uint32(need[8:]))
+		} else {
+			walk(raw, needSize, func(library []byte) {
+				walk(f.follow(library, 8), needSize, func(need []byte) {
+					names[f.Order.Uint16(need[6:])] = text.at(f.Order.Uint32(need[8:]))
+				})
 			})
-		})
+		}
+		if err := text.err(); err != nil {
+			return nil, err
+		}
 	}
 	return names, nil
 }

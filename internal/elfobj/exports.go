@@ -8,7 +8,7 @@ import "debug/elf"
 type Interface struct {
 	file     *File
 	symbols  []byte
-	names    stringTable
+	names    nameReader // each pass takes a copy
 	versions []byte
 
 	// The GNU hash table covers the symbols from firstHashed on. Each bucket is
@@ -31,21 +31,23 @@ func (f *File) Interface() (*Interface, error) {
 	if in.symbols, err = f.Bytes(table); err != nil {
 		return nil, err
 	}
-	if in.names, err = f.stringTable(table.Link); err != nil {
+	if in.names, err = f.names(table.Link); err != nil {
 		return nil, err
 	}
 	if in.versions, err = f.Bytes(f.SectionOfType(elf.SHT_GNU_VERSYM)); err != nil {
 		return nil, err
 	}
 	hashes, err := f.Bytes(f.SectionOfType(elf.SHT_GNU_HASH))
-	if err == nil && !in.useHashTable(hashes) {
-		in.byName = make(map[string][]uint32, in.count())
-		for i := range in.count() {
-			name := in.symbol(i).Name
-			in.byName[name] = append(in.byName[name], i)
-		}
+	if err != nil || in.useHashTable(hashes) {
+		return in, err
 	}
-	return in, err
+	in.byName = make(map[string][]uint32, in.count())
+	names := in.names
+	for i := range in.count() {
+		name := names.at(in.symbol(i).NameOffset)
+		in.byName[name] = append(in.byName[name], i)
+	}
+	return in, names.err()
 }
 
 // useHashTable reads a header of the bucket count, firstHashed, and the size and
@@ -67,6 +69,7 @@ func (in *Interface) useHashTable(table []byte) bool {
 
 func (in *Interface) count() uint32 { return uint32(uint64(len(in.symbols)) / in.file.sizeFor(16, 24)) }
 
+// symbol leaves the name unread.
 func (in *Interface) symbol(i uint32) Symbol {
 	var s Symbol
 	c := in.file.cursor(in.symbols[uint64(i)*in.file.sizeFor(16, 24):])
@@ -75,7 +78,6 @@ func (in *Interface) symbol(i uint32) Symbol {
 	} else {
 		s.Special = index
 	}
-	s.Name = in.names.at(s.NameOffset)
 	return s
 }
 
@@ -118,12 +120,13 @@ func (in *Interface) Lookup(name string) (Symbol, bool) {
 
 func (in *Interface) definition(i uint32, name string) (Symbol, bool) {
 	s, version := in.symbol(i), in.version(i)
-	return s, s.Name == name && !s.Undefined() && s.Bind() != elf.STB_LOCAL && version != 0 && version&hiddenVersion == 0
+	s.Name = name
+	return s, in.names.is(s.NameOffset, name) && !s.Undefined() && s.Bind() != elf.STB_LOCAL && version != 0 && version&hiddenVersion == 0
 }
 
 // References lists the library's undefined symbols, those that ask for one version only on request.
-func (in *Interface) References(versioned bool) []Symbol {
-	end := in.count()
+func (in *Interface) References(versioned bool) ([]Symbol, error) {
+	names, end := in.names, in.count()
 	if in.buckets != nil && len(in.chain) > 0 { // only definitions are hashed
 		end = min(end, in.firstHashed)
 	}
@@ -131,9 +134,10 @@ func (in *Interface) References(versioned bool) []Symbol {
 	for i := uint32(1); i < end; i++ {
 		if versioned || in.version(i) <= 1 {
 			if s := in.symbol(i); s.Undefined() && s.Bind() != elf.STB_LOCAL {
+				s.Name = names.at(s.NameOffset)
 				references = append(references, s)
 			}
 		}
 	}
-	return references
+	return references, names.err()
 }

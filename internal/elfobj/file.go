@@ -14,8 +14,6 @@ import (
 	"bytes"
 	"debug/elf"
 	"encoding/binary"
-	"strings"
-	"unsafe"
 
 	"fatlink/internal/span"
 )
@@ -161,15 +159,36 @@ func (f *File) readSections() error {
 	for i := range f.Sections {
 		f.Sections[i] = f.decodeSection(raw[uint64(i)*entrySize:])
 	}
-	if f.NamesIndex == 0 {
-		return nil
+	if err := f.checkOverlap(); err != nil || f.NamesIndex == 0 {
+		return err
 	}
-	names, err := f.stringTable(f.NamesIndex)
+	names, err := f.names(f.NamesIndex)
 	if err != nil {
 		return err
 	}
 	for i := range f.Sections {
 		f.Sections[i].Name = names.at(f.Sections[i].NameOffset)
+	}
+	return names.err()
+}
+
+// maxOverlap is how many times over the sections may cover the file. The gABI
+// allows no overlap, but NVIDIA's tools list some sections twice.
+const maxOverlap = 4
+
+// checkOverlap keeps the work on all of the sections linear in the file's size.
+func (f *File) checkOverlap() error {
+	size, covered := uint64(f.Data.Size()), uint64(0)
+	for i := range f.Sections {
+		s := &f.Sections[i]
+		// A cubin's uninitialised memory has section types of its own.
+		empty := s.Type == elf.SHT_NOBITS || i == 0 || f.Machine == elf.EM_CUDA && s.Type >= elf.SHT_LOPROC
+		if empty || s.Offset > size || s.Size > size-s.Offset { // the last two are reported when it is read
+			continue
+		}
+		if covered += s.Size; covered > maxOverlap*size {
+			return f.Data.Damaged(int64(f.SectionTable.Offset), "the sections overlap, past the limit of %d times the file's size", maxOverlap)
+		}
 	}
 	return nil
 }
@@ -184,7 +203,11 @@ func (f *File) readTable(what string, table Table, entrySize uint64) ([]byte, er
 	if table.Count > uint64(f.Data.Size())/entrySize {
 		return nil, f.Data.Damaged(0, "%s claims %d entries, more than the file holds", what, table.Count)
 	}
-	return f.Data.Read(what, table.Offset, table.Count*entrySize)
+	contents, err := f.Data.Slice(what, table.Offset, table.Count*entrySize)
+	if err != nil {
+		return nil, err
+	}
+	return contents.Table(what)
 }
 
 func (f *File) decodeSection(raw []byte) Section {
@@ -230,24 +253,5 @@ func (f *File) Bytes(s *Section) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return contents.Bytes()
-}
-
-// stringTable is the table as it was read. Its names are slices of it, and not copies.
-type stringTable string
-
-func (f *File) stringTable(index uint32) (stringTable, error) {
-	if uint64(index) >= uint64(len(f.Sections)) {
-		return "", f.Data.Damaged(int64(f.SectionTable.Offset), "string table %d does not exist", index)
-	}
-	raw, err := f.Bytes(&f.Sections[index])
-	return stringTable(unsafe.String(unsafe.SliceData(raw), len(raw))), err //nolint:gosec // nobody changes a span's bytes
-}
-
-func (t stringTable) at(offset uint32) string {
-	if uint64(offset) >= uint64(len(t)) {
-		return ""
-	}
-	name, _, _ := strings.Cut(string(t[offset:]), "\x00")
-	return name
+	return contents.Table("a section")
 }

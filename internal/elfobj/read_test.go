@@ -131,7 +131,7 @@ func FuzzRead(f *testing.F) {
 		_, _ = file.SymbolVersions()
 		if tables, err := file.Interface(); err == nil {
 			tables.Lookup("f")
-			tables.References(true)
+			_, _ = tables.References(true)
 		}
 		for _, table := range []elf.SectionType{elf.SHT_SYMTAB, elf.SHT_DYNSYM} {
 			symbols, _ := file.GlobalSymbols(table)

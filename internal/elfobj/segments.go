@@ -14,13 +14,20 @@ type Segment struct {
 	Align    uint64
 }
 
+// extendedSegments is PN_XNUM: the real count is in section 0.
+const extendedSegments = 0xffff
+
 // Segments reads the program headers.
 func (f *File) Segments() ([]Segment, error) {
-	raw, err := f.readTable("the program header table", f.SegmentTable, f.sizeFor(32, 56))
+	table := f.SegmentTable
+	if table.Count == extendedSegments && len(f.Sections) > 0 {
+		table.Count = uint64(f.Sections[0].Info)
+	}
+	raw, err := f.readTable("the program header table", table, f.sizeFor(32, 56))
 	if err != nil {
 		return nil, err
 	}
-	segments := make([]Segment, f.SegmentTable.Count)
+	segments := make([]Segment, table.Count)
 	c := f.cursor(raw)
 	for i := range segments {
 		s := &segments[i]

@@ -60,16 +60,17 @@ func (f *File) symbolsFrom(table *Section, first uint64) ([]Symbol, error) {
 	if first > count {
 		return nil, contents.Damaged(0, "%s has %d symbols but claims %d local ones", table.Name, count, first)
 	}
-	raw, err := contents.Read(table.Name, first*entrySize, (count-first)*entrySize)
+	wanted, _ := contents.Slice("", first*entrySize, (count-first)*entrySize) // within it, as just checked
+	raw, err := wanted.Table("the symbol table")
 	if err != nil {
 		return nil, err
 	}
-	names, err := f.stringTable(table.Link)
+	names, err := f.names(table.Link)
 	if err != nil {
 		return nil, err
 	}
 	var extended []byte
-	if table.Type == elf.SHT_SYMTAB && len(f.Sections) >= int(elf.SHN_LORESERVE) {
+	if table.Type == elf.SHT_SYMTAB {
 		if extended, err = f.Bytes(f.SectionOfType(elf.SHT_SYMTAB_SHNDX)); err != nil {
 			return nil, err
 		}
@@ -95,7 +96,7 @@ func (f *File) symbolsFrom(table *Section, first uint64) ([]Symbol, error) {
 			return nil, contents.Damaged(0, "symbol %q is in section %d, which does not exist", s.Name, s.Section)
 		}
 	}
-	return symbols, nil
+	return symbols, names.err()
 }
 
 func (s *Symbol) decode(c *cursor) elf.SectionIndex {

@@ -12,8 +12,11 @@ import (
 	"strings"
 )
 
-// MaxSize is the most text that one script may hold.
-const MaxSize = 64 << 20
+// Limits on a script.
+const (
+	MaxSize  = 64 << 20 // of its text
+	MaxItems = 250_000  // commands, and the files that they name
+)
 
 // Verb is the kind of a Command.
 type Verb uint8
@@ -47,7 +50,7 @@ type Command struct {
 	Provided bool
 }
 
-// Parse reads a script's commands, in order.
+// Parse reads a script's commands, in order. It stops just past MaxItems.
 func Parse(text string) ([]Command, error) {
 	p := parser{lexer: lexer{text: strings.TrimPrefix(text, "\ufeff")}}
 	for p.err == nil && p.skipSpace() {
@@ -66,6 +69,7 @@ func ParseAssignment(text string) Command {
 type parser struct {
 	lexer
 	commands []Command
+	items    int
 }
 
 func (p *parser) statement() {
@@ -132,7 +136,16 @@ func isSymbol(word string) bool {
 	return word != "" && word != "." && word != "SIZEOF_HEADERS" && (word[0] < '0' || word[0] > '9')
 }
 
-func (p *parser) add(command Command) { p.commands = append(p.commands, command) }
+func (p *parser) add(command Command) {
+	p.commands = append(p.commands, command)
+	p.count()
+}
+
+func (p *parser) count() {
+	if p.items++; p.items > MaxItems {
+		p.fail(fmt.Sprintf("at most %d commands and files", MaxItems))
+	}
+}
 
 func (p *parser) files() []File {
 	var files []File
@@ -147,6 +160,7 @@ func (p *parser) files() []File {
 				depth++
 			} else {
 				files = append(files, File{Name: name, AsNeeded: depth > 1})
+				p.count()
 			}
 		}
 	}

@@ -97,7 +97,7 @@ func (l *lexer) skipTo(opener, closer byte) { l.walkTo(opener, closer, func() {}
 
 // walkTo is skipTo with a call wherever a statement may start.
 func (l *lexer) walkTo(opener, closer byte, atStatement func()) {
-	for depth := 1; depth > 0; {
+	for depth := 1; depth > 0 && l.err == nil; {
 		if strings.IndexByte("{};)", l.text[l.at-1]) >= 0 {
 			atStatement()
 		}

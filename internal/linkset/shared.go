@@ -49,8 +49,12 @@ func (s *Shared) References(versioned bool) ([]symtab.Symbol, error) {
 	if err != nil {
 		return nil, err
 	}
+	undefined, err := tables.References(versioned)
+	if err != nil {
+		return nil, err
+	}
 	var references []symtab.Symbol
-	for _, reference := range tables.References(versioned) {
+	for _, reference := range undefined {
 		references = append(references, symtab.Symbol{Name: reference.Name, Weak: reference.Bind() == elf.STB_WEAK})
 	}
 	return references, nil

@@ -11,13 +11,15 @@ import (
 	"strings"
 
 	"fatlink/internal/diag"
+	"fatlink/internal/span"
 )
 
 // Limits on what Expand accepts.
 const (
 	MaxNesting = 32
-	MaxFiles   = 10_000    // response files read for one command, repeats included
-	MaxBytes   = 256 << 20 // of all of them together
+	MaxWords   = 1_000_000
+	MaxFiles   = 10_000   // response files read for one command, repeats included
+	MaxBytes   = 64 << 20 // of all of them together
 )
 
 // Expand replaces each @file among args with the words of that file.
@@ -28,7 +30,7 @@ func Expand(args []string) ([]string, error) { return (&expander{}).run(args) }
 func Peek(args []string) ([]string, error) { return (&expander{sparesPipes: true}).run(args) }
 
 func (e *expander) run(args []string) ([]string, error) {
-	e.words = make([]string, 0, len(args))
+	e.words, e.known = make([]string, 0, len(args)), map[string][]string{}
 	if err := e.expand(args, nil); err != nil {
 		return nil, err
 	}
@@ -39,6 +41,7 @@ type expander struct {
 	sparesPipes bool
 
 	words []string
+	known map[string][]string // the words of each file that has been read
 	files int
 	bytes int64
 }
@@ -58,14 +61,11 @@ func (e *expander) expand(args []string, open []os.FileInfo) error {
 		if err := e.admit(path, info, open); err != nil {
 			return err
 		}
-		text, err := os.ReadFile(path)
+		words, err := e.read(path)
 		if err != nil {
-			return diag.File(path, "read the response file", err)
+			return err
 		}
-		if bytes.IndexByte(text, 0) >= 0 {
-			return diag.Errorf(path, "the response file holds NUL bytes, as UTF-16 text does").WithFix("save it as UTF-8")
-		}
-		if err := e.expand(Split(string(text)), append(open, info)); err != nil {
+		if err := e.expand(words, append(open, info)); err != nil {
 			return err
 		}
 	}
@@ -81,19 +81,50 @@ func (e *expander) admit(path string, info os.FileInfo, open []os.FileInfo) erro
 	e.files++
 	e.bytes += info.Size()
 	if len(open) == MaxNesting || e.files > MaxFiles || e.bytes > MaxBytes {
-		return diag.Errorf(path, "response files pass the limit of %d levels, %d files or %d MiB", MaxNesting, MaxFiles, MaxBytes>>20).
-			WithFix("put the arguments in one file, and the objects in archives")
+		return overLimit(path)
 	}
 	return nil
 }
 
+func (e *expander) read(path string) ([]string, error) {
+	words, known := e.known[path]
+	if !known {
+		data, err := span.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer data.Close()
+		text, err := data.Bytes()
+		if err != nil {
+			return nil, err
+		}
+		if bytes.IndexByte(text, 0) >= 0 {
+			return nil, diag.Errorf(path, "the response file holds NUL bytes, as UTF-16 text does").WithFix("save it as UTF-8")
+		}
+		words = split(text, MaxWords+1)
+		e.known[path] = words
+	}
+	if len(e.words)+len(words) > MaxWords {
+		return nil, overLimit(path)
+	}
+	return words, nil
+}
+
+func overLimit(path string) error {
+	return diag.Errorf(path, "response files pass the limit of %d levels, %d files, %d words or %d MiB", MaxNesting, MaxFiles, MaxWords, MaxBytes>>20).
+		WithFix("put the arguments in one file, and the objects in archives")
+}
+
 // Split cuts the text of a response file into words. Empty words are dropped.
-func Split(text string) []string {
-	text = strings.TrimPrefix(text, "\ufeff")
+func Split(text string) []string { return split([]byte(text), len(text)) }
+
+// split stops at the limit of words.
+func split(text []byte, limit int) []string {
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
 	var words []string
 	var word []byte
 	var quote byte
-	for i := 0; i < len(text); i++ {
+	for i := 0; i < len(text) && len(words) < limit; i++ {
 		switch c := text[i]; {
 		case c == '\\' && i+1 < len(text):
 			i++

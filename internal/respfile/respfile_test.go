@@ -36,7 +36,9 @@ func TestRefusals(t *testing.T) {
 	for i := range MaxNesting + 1 {
 		write(t, fmt.Sprint("deep", i), fmt.Sprint("@deep", i+1))
 	}
-	for file, want := range map[string]string{"self": "includes itself", "utf16": "UTF-16", "wide0": "limit", "deep0": "limit"} {
+	write(t, "leaf", strings.Repeat("a ", 8000))
+	write(t, "fan", strings.Repeat("@leaf ", 200))
+	for file, want := range map[string]string{"fan": "limit", "self": "includes itself", "utf16": "UTF-16", "wide0": "limit", "deep0": "limit"} {
 		if _, err := Expand([]string{"@" + file}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("@%s: got %v, want %q", file, err, want)
 		}

@@ -32,11 +32,34 @@ func Open(path string) (Span, error) {
 		return Span{name: path, file: &file{path: path, info: info, open: open}, size: info.Size()}, nil
 	}
 	defer open.Close()
+	if err == nil && info.Mode()&fs.ModeDevice != 0 {
+		return readDevice(open)
+	}
 	data, err := io.ReadAll(open)
 	if err != nil {
 		return Span{}, diag.File(path, "read", err)
 	}
 	return FromBytes(path, data), nil
+}
+
+// maxDevice is more than anyone types at a terminal. /dev/zero never ends.
+const maxDevice = 1 << 20
+
+func readDevice(device *os.File) (Span, error) {
+	data, err := io.ReadAll(io.LimitReader(device, maxDevice+1))
+	if err != nil {
+		return Span{}, diag.File(device.Name(), "read", err)
+	}
+	if len(data) > maxDevice {
+		return Span{}, diag.Errorf(device.Name(), "is a device, and passes the limit of %d MiB for one", maxDevice>>20).WithFix("name a file")
+	}
+	return FromBytes(device.Name(), data), nil
+}
+
+// IsPipe reports whether path is a pipe, which can be read only once.
+func IsPipe(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode()&fs.ModeNamedPipe != 0
 }
 
 // Info describes the span's file as it was when opened; nil for memory.
