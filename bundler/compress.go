@@ -21,6 +21,8 @@ type Compression struct {
 	Level   int // on the scale of the method's own tool; 0 is the default
 	// Report, if set, is told the header and total size of the result.
 	Report func(header CompressedHeader, size int64)
+	// Interrupted, if set, is asked as the work goes on, and ends it with an error.
+	Interrupted func() error
 }
 
 // NewCompression returns what the tools and runtime of an LLVM major version
@@ -86,7 +88,7 @@ func (c Compression) encode(plain span.List, hash io.Writer) (span.List, error) 
 	size, level := plain.Size(), zstd.SpeedDefault
 	switch {
 	case c.Method == Zlib:
-		return encodeWith(plain, hash, func(w io.Writer) (io.WriteCloser, error) {
+		return c.encodeWith(plain, hash, func(w io.Writer) (io.WriteCloser, error) {
 			return zlib.NewWriterLevel(w, min(max(cmp.Or(c.Level, 6), zlib.BestSpeed), zlib.BestCompression))
 		})
 	case c.Level >= 10:
@@ -94,27 +96,41 @@ func (c Compression) encode(plain span.List, hash io.Writer) (span.List, error) 
 	case c.Level > 3 || size > neverQuick:
 		level = zstd.SpeedBetterCompression
 	}
-	stream, err := encodeWith(plain, hash, zstdEncoder(level, size))
+	stream, err := c.encodeWith(plain, hash, zstdEncoder(level, size))
 	if err == nil && level == zstd.SpeedDefault && size > max(alwaysQuick, mostlyRepeats*stream.Size()) {
-		return encodeWith(plain, io.Discard, zstdEncoder(zstd.SpeedBetterCompression, size))
+		return c.encodeWith(plain, io.Discard, zstdEncoder(zstd.SpeedBetterCompression, size))
 	}
 	return stream, err
 }
 
 type newEncoder func(io.Writer) (io.WriteCloser, error)
 
-func encodeWith(plain span.List, hash io.Writer, start newEncoder) (span.List, error) {
+func (c Compression) encodeWith(plain span.List, hash io.Writer, start newEncoder) (span.List, error) {
 	var stream collector
 	encoder, err := start(&stream)
 	if err != nil {
 		return nil, err
 	}
-	_, err = plain.WriteTo(io.MultiWriter(hash, encoder))
+	_, err = plain.WriteTo(interruptible{io.MultiWriter(hash, encoder), c.Interrupted})
 	err = cmp.Or(err, encoder.Close())
 	return span.List(stream), err
 }
 
 // collector keeps what is written to it, without the copying of a buffer that grows.
+type interruptible struct {
+	io.Writer
+	interrupted func() error
+}
+
+func (w interruptible) Write(p []byte) (int, error) {
+	if w.interrupted != nil {
+		if err := w.interrupted(); err != nil {
+			return 0, err
+		}
+	}
+	return w.Writer.Write(p)
+}
+
 type collector span.List
 
 func (c *collector) Write(p []byte) (int, error) {

@@ -40,7 +40,9 @@ func Main(args []string) int {
 
 	err := run(ctx, env, args)
 	if signal, ok := errors.AsType[interrupted](context.Cause(ctx)); ok {
-		signal.raise()
+		if syscall.Signal(signal) != syscall.SIGQUIT { // of which Go dies with a dump of its stacks
+			signal.raise()
+		}
 		return statusSignal + int(signal)
 	}
 	return report(env, err)

@@ -28,13 +28,13 @@ func (s interrupted) raise() {
 	}
 }
 
-// watchSignals returns a context that SIGINT, SIGTERM and SIGHUP cancel.
+// watchSignals returns a context that SIGINT, SIGTERM, SIGHUP and SIGQUIT cancel.
 func watchSignals() (context.Context, func()) {
 	// With a listener, a closed output fails the write instead of skipping the clean-up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	signals := make(chan os.Signal, 1)
-	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT} {
 		if !signal.Ignored(s) { // as under nohup
 			signal.Notify(signals, s)
 		}

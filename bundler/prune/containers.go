@@ -95,7 +95,7 @@ func (p *pruner) container(c inventory.Container) (span.List, error) {
 		return nil, err
 	}
 	if bundle.Compressed != nil {
-		return compressedBundle(bundle, p.wantedIDs(c))
+		return p.compressedBundle(bundle, p.wantedIDs(c))
 	}
 	return plainBundle(c.Data, p.wantedIDs(c), nil)
 }
@@ -123,13 +123,13 @@ func (p *pruner) offloadBinary(c inventory.Container) (span.List, error) {
 
 // compressedBundle keeps the header's version and the method, which the file's
 // runtime is known to read.
-func compressedBundle(bundle bundler.Bundle, wanted func(id string) bool) (span.List, error) {
+func (p *pruner) compressedBundle(bundle bundler.Bundle, wanted func(id string) bool) (span.List, error) {
 	const bestLevel = 19
 	plain, err := bundle.Decompress()
 	if err != nil {
 		return nil, err
 	}
-	compression := bundler.Compression{Version: bundle.Compressed.Version, Method: bundle.Compressed.Method}
+	compression := bundler.Compression{Version: bundle.Compressed.Version, Method: bundle.Compressed.Method, Interrupted: p.ctx.Err}
 	pruned, err := plainBundle(plain, wanted, &compression)
 	if err != nil || pruned.Size() <= bundle.Data.Size() {
 		return pruned, err

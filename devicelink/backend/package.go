@@ -31,7 +31,7 @@ func Package(ctx context.Context, kind bundler.Kind, linked []*Linked, dir strin
 		action.Command, err = opts.fatbinary(ctx, linked, path)
 		return path, []*plans.Action{action}, err
 	case bundler.HIP:
-		write = opts.writeBundle
+		write = func(w io.Writer, images []bundler.Image) error { return opts.writeBundle(ctx, w, images) }
 	}
 	action.Run = func(context.Context, *plans.Job) error { return writePackage(path, linked, write) }
 	return path, []*plans.Action{action}, nil
@@ -68,7 +68,7 @@ func (o *Options) llvm() int {
 	return 0
 }
 
-func (o *Options) writeBundle(w io.Writer, images []bundler.Image) error {
+func (o *Options) writeBundle(ctx context.Context, w io.Writer, images []bundler.Image) error {
 	// The runtime maps code objects in place, page by page.
 	const pageSize = 4096
 	llvm := o.llvm()
@@ -81,18 +81,18 @@ func (o *Options) writeBundle(w io.Writer, images []bundler.Image) error {
 	}
 	options := bundler.WriteOptions{Align: pageSize}
 	if o.Compress {
-		options.Compression = o.compression(llvm)
+		options.Compression = o.compression(ctx, llvm)
 	}
 	return bundler.WriteBundle(w, entries, options)
 }
 
 // compression is nil for an LLVM whose runtime reads no compressed bundle.
-func (o *Options) compression(llvm int) *bundler.Compression {
+func (o *Options) compression(ctx context.Context, llvm int) *bundler.Compression {
 	compression := bundler.NewCompression(llvm)
 	if compression == nil {
 		return nil
 	}
-	compression.Level = o.CompressionLevel
+	compression.Level, compression.Interrupted = o.CompressionLevel, ctx.Err
 	// By this variable users of LLVM serve a runtime that is older than their clang.
 	if version := os.Getenv("COMPRESSED_BUNDLE_FORMAT_VERSION"); version == "2" || version == "3" {
 		compression.Version = int(version[0] - '0')

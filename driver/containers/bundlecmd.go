@@ -50,7 +50,7 @@ func (c *BundleCmd) Run(ctx context.Context, env *cli.Env) error {
 		if c.Format == "offload" {
 			return s.write(c.Output, func(w io.Writer) error { return c.writeOffload(w, entries) })
 		}
-		job, err := c.job(entries)
+		job, err := c.job(ctx, entries)
 		if err != nil {
 			return err
 		}
@@ -126,7 +126,7 @@ func hostTriple(data bundler.Data) (string, error) {
 	return arch + "-unknown-linux-gnu", err
 }
 
-func (c *BundleCmd) job(entries []bundler.Entry) (bundleJob, error) {
+func (c *BundleCmd) job(ctx context.Context, entries []bundler.Entry) (bundleJob, error) {
 	job := bundleJob{entries: entries, fatIfObject: c.Format == "auto" || c.Format == "object", align: int64(c.Align)}
 	var ids []string
 	for _, entry := range entries {
@@ -151,7 +151,7 @@ func (c *BundleCmd) job(entries []bundler.Entry) (bundleJob, error) {
 	case fat:
 		job.comment = bundler.AnyComment
 	}
-	job.compression, err = c.compression()
+	job.compression, err = c.compression(ctx)
 	return job, err
 }
 
@@ -160,7 +160,7 @@ func commentOf(name string) bundler.Comment {
 	return fileType(strings.TrimPrefix(extension, ".")).comment()
 }
 
-func (c *BundleCmd) compression() (*bundler.Compression, error) {
+func (c *BundleCmd) compression(ctx context.Context) (*bundler.Compression, error) {
 	if !c.Compress {
 		return nil, nil
 	}
@@ -169,6 +169,7 @@ func (c *BundleCmd) compression() (*bundler.Compression, error) {
 		return nil, cli.Usagef("LLVM %d reads no compressed bundles; 18 is the first that does", c.LLVM)
 	}
 	compression.Level, compression.Version = c.Level, cmp.Or(c.Revision, compression.Version)
+	compression.Interrupted = ctx.Err
 	if c.Method == "zlib" {
 		compression.Method = bundler.Zlib
 	}

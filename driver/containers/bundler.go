@@ -52,7 +52,7 @@ func (a *bundlerArgs) bundle(s *session) error {
 		job.compression = bundler.NewCompression(llvm)
 	}
 	if c := job.compression; c != nil {
-		c.Level = int(a.level)
+		c.Level, c.Interrupted = int(a.level), s.ctx.Err
 		if llvm == 0 || llvm >= 20 { // earlier bundlers have no such variable, and cannot read all that it names
 			c.Version = cmp.Or(a.compressVersion, c.Version)
 		}

@@ -4,6 +4,7 @@ package scratch
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -17,7 +18,7 @@ func Write(path string, fill func(io.Writer) error) error {
 	if err == nil {
 		err = cmp.Or(fill(file), file.Close())
 	}
-	if _, explained := errors.AsType[*diag.Error](err); err == nil || explained {
+	if _, explained := errors.AsType[*diag.Error](err); err == nil || explained || errors.Is(err, context.Canceled) {
 		return err
 	}
 	return diag.File(path, "write", err).WithFix("make room in the temporary folder, or choose another with FATLINK_TMPDIR")
