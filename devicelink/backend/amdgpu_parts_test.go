@@ -76,7 +76,7 @@ func testPartsCase(t *testing.T, path, clang string, store facts.Store) {
 			delete(want.Functions, stem)
 		}
 	}
-	maps.DeleteFunc(got.Functions, func(name, _ string) bool { return want.Functions[name] == "" })
+	maps.DeleteFunc(got.Functions, func(name, _ string) bool { return want.Functions[name] == "" && !strings.HasPrefix(name, "fatlink.") })
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("the code differs (-whole +parts):\n%s", diff)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -27,15 +28,19 @@ func (l *link) exec(ctx context.Context, job *plans.Job, command *plans.Command)
 }
 
 func (l *link) nameTemporaries(text string) string {
+	// The folder's name could be any bytes, so the pattern has a mark in its place.
+	const mark = "\x00"
+	root := filepath.Dir(l.Dir) + string(filepath.Separator)
 	names := map[string]string{}
 	for _, input := range l.Inputs {
-		names[input.Path] = input.Image.Data.Name()
+		names[strings.Replace(input.Path, root, mark, 1)] = input.Image.Data.Name()
 	}
-	temporary := regexp.MustCompile(`(` + regexp.QuoteMeta(l.Dir) + `/[\w.+-]*?)(-[0-9a-f]{6}\.cubin|\.lto[\w.+-]*\.o)`)
-	return temporary.ReplaceAllStringFunc(text, func(path string) string {
+	temporary := regexp.MustCompile(`(\x00[\w.+/-]*?|the image for [\w.-]*?)(-[0-9a-f]{6}\.(cubin|o)|\.lto[\w.+-]*\.o)\b|\bld-temp\.o\b`)
+	text = temporary.ReplaceAllStringFunc(strings.ReplaceAll(text, root, mark), func(path string) string {
 		original := temporary.FindStringSubmatch(path)[1] + ".cubin"
 		return cmp.Or(names[original], "generated code")
 	})
+	return strings.ReplaceAll(text, mark, root)
 }
 
 // whoNeeds returns a note on each symbol that the messages call undefined.
@@ -44,7 +49,7 @@ func (l *link) whoNeeds(messages string) string {
 	if !hasBitcode(l.Inputs) {
 		return "" // the linker has named the inputs itself
 	}
-	undefined := regexp.MustCompile(`undefined (?:\w+ )?symbol: (.*)|Undefined reference to '(.*?)'`)
+	undefined := regexp.MustCompile(`undefined (?:\w+ )?symbol: (.*)|[Uu]ndefined reference to .(.*?)'`)
 	var notes []string
 	for _, match := range undefined.FindAllStringSubmatch(messages, maxSymbols) {
 		name := match[1] + match[2]

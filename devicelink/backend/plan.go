@@ -18,7 +18,11 @@ import (
 // yet on disk, so it reads only their images and symbols.
 func Plan(ctx context.Context, job *Job) (*Linked, error) {
 	if IsCPU(job.Target) {
-		return planCPU(ctx, job)
+		linked, err := planCPU(ctx, job)
+		if err == nil {
+			(&link{Job: job}).reword(linked.Actions[0])
+		}
+		return linked, err
 	}
 	l, err := newLink(job)
 	if err != nil {
@@ -58,11 +62,15 @@ func (l *link) finish(action *plans.Action) (err error) {
 	if action.Command == nil {
 		return nil
 	}
+	l.reword(action)
+	action.Command.Path, err = l.tool(action.Command.Path)
+	return err
+}
+
+func (l *link) reword(action *plans.Action) {
 	if action.Run == nil {
 		action.Run = func(ctx context.Context, job *plans.Job) error { return l.exec(ctx, job, action.Command) }
 	}
-	action.Command.Path, err = l.tool(action.Command.Path)
-	return err
 }
 
 // IsCPU reports whether the target is a processor that fatlink links for by itself.
