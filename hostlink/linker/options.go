@@ -15,7 +15,7 @@ const (
 		fuse-ld spare-dynamic-tags export-dynamic-symbol-list assert default-script error-handling-script
 		out-implib audit depaudit max-cache-size require-defined flto-partition architecture ctf-share-types
 		gpsize hash-size ignore-unresolved-symbol mri-script task-link version-exports-section image-base
-		remap-inputs remap-inputs-file section-ordering-file `
+		remap-inputs remap-inputs-file section-ordering-file stub-group-size `
 
 	valueOptionsOfGold = ` I Y just-symbols orphan-handling Ttext-segment Trodata-segment dT fuse-ld
 		spare-dynamic-tags assert section-ordering-file icf thread-count keep-unique split-stack-adjust-size

@@ -217,7 +217,12 @@ func (c *cursor) readArray(element operand) {
 		r.blob = c.unaligned(c.count(8))
 		return
 	}
-	for range c.count(1) {
+	count := c.count(1)
+	if count > 0 && element.encoding == encodingLiteral { // it would take no room, and LLVM refuses it too
+		c.fail("bitcode array has a literal for its element")
+		return
+	}
+	for range count {
 		r.ops = append(r.ops, c.scalar(element))
 	}
 }

@@ -1,6 +1,9 @@
 package bitcode
 
-import "fatlink/internal/diag"
+import (
+	"fatlink/internal/diag"
+	"fatlink/internal/span"
+)
 
 // Depth says how much of a module to read. Each level includes those before it.
 type Depth uint8
@@ -155,9 +158,12 @@ func (f *File) Modules(depth Depth) ([]*Module, error) {
 		if err != nil {
 			return nil, err
 		}
-		reader := moduleReader{cursor: c, Module: &Module{}, depth: depth, names: names}
+		reader := moduleReader{cursor: c, Module: &Module{}, depth: depth, names: names, budget: span.NewNameBudget(len(names))}
 		if reader.read(); c.err != nil {
 			return nil, c.err
+		}
+		if err := reader.budget.Check(block.body); err != nil {
+			return nil, err
 		}
 		modules = append(modules, reader.Module)
 	}
@@ -169,6 +175,7 @@ type moduleReader struct {
 	*Module
 	depth    Depth
 	names    string
+	budget   span.NameBudget
 	sections []string
 
 	groups       map[uint64]attributeGroup
@@ -254,6 +261,7 @@ func (m *moduleReader) addGlobal(r *record, global Global) {
 	if !ok {
 		m.fail("a global's name lies outside the bitcode string table")
 	}
+	m.budget.Spend(name)
 	global.Name, global.Linkage = name, decodeLinkage(r.op(5))
 	if m.depth == Code {
 		m.describe(&global, r)

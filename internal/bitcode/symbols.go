@@ -3,6 +3,8 @@ package bitcode
 import (
 	"encoding/binary"
 	"strings"
+
+	"fatlink/internal/span"
 )
 
 // SymbolTable is a bitcode file as a linker sees it.
@@ -119,12 +121,14 @@ func (w words) at(i int) uint64 { return uint64(binary.LittleEndian.Uint32(w[i*w
 type storedTable struct {
 	blob    words
 	names   string
+	budget  span.NameBudget
 	damaged bool
 }
 
 func (t *storedTable) text(entry words, i int) string {
 	s, ok := substring(t.names, entry.at(i), entry.at(i+1))
 	t.damaged = t.damaged || !ok
+	t.budget.Spend(s)
 	return s
 }
 
@@ -165,12 +169,12 @@ func (f *File) storedSymbolTable() (*SymbolTable, error) {
 	if err != nil {
 		return nil, err
 	}
-	stored.names = string(names)
+	stored.names, stored.budget = string(names), span.NewNameBudget(len(names))
 	table := stored.decode()
 	if stored.damaged {
 		return nil, f.blocks[index].body.Damaged(0, "the bitcode symbol table points outside itself")
 	}
-	return table, nil
+	return table, stored.budget.Check(f.blocks[index].body)
 }
 
 func (t *storedTable) decode() *SymbolTable {

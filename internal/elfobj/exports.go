@@ -22,7 +22,7 @@ type Interface struct {
 
 // Interface reads the tables of a shared library's dynamic symbols.
 func (f *File) Interface() (*Interface, error) {
-	in := &Interface{file: f}
+	in := &Interface{file: f, names: nameReader{file: f}}
 	table := f.SectionOfType(elf.SHT_DYNSYM)
 	if table == nil {
 		return in, nil

@@ -3,14 +3,8 @@ package elfobj
 import (
 	"strings"
 	"unsafe"
-)
 
-// Names may share their bytes, so a small table can spell terabytes. What they
-// have beyond shortName may come to maxSharing times the table, plus spareNameBytes.
-const (
-	shortName      = 1 << 10
-	maxSharing     = 16
-	spareNameBytes = 256 << 20
+	"fatlink/internal/span"
 )
 
 // nameReader makes one pass over a string table. Its names are slices of the
@@ -18,7 +12,7 @@ const (
 type nameReader struct {
 	file  *File
 	table string
-	left  int64
+	left  span.NameBudget
 }
 
 func (f *File) names(index uint32) (nameReader, error) {
@@ -27,7 +21,7 @@ func (f *File) names(index uint32) (nameReader, error) {
 	}
 	raw, err := f.Bytes(&f.Sections[index])
 	table := unsafe.String(unsafe.SliceData(raw), len(raw)) //nolint:gosec // nobody changes a span's bytes
-	return nameReader{file: f, table: table, left: maxSharing*int64(len(raw)) + spareNameBytes}, err
+	return nameReader{file: f, table: table, left: span.NewNameBudget(len(raw))}, err
 }
 
 func (r *nameReader) at(offset uint32) string {
@@ -35,7 +29,7 @@ func (r *nameReader) at(offset uint32) string {
 		return ""
 	}
 	name, _, _ := strings.Cut(r.table[offset:], "\x00")
-	r.left -= int64(max(len(name)-shortName, 0))
+	r.left.Spend(name)
 	return name
 }
 
@@ -45,9 +39,4 @@ func (r *nameReader) is(offset uint32, name string) bool {
 	return found && (rest == "" || rest[0] == 0)
 }
 
-func (r *nameReader) err() error {
-	if r.left >= 0 {
-		return nil
-	}
-	return r.file.Data.Damaged(0, "its names overlap, past the limit of %d times their table", maxSharing)
-}
+func (r *nameReader) err() error { return r.left.Check(r.file.Data) }

@@ -72,18 +72,6 @@ func (s Span) Bytes() ([]byte, error) {
 	return data, s.file.readFull(data, s.offset)
 }
 
-// MaxTable is the size of the largest table of symbols, sections or names.
-const MaxTable = 2 << 30
-
-// Table is Bytes for a table whose size the file declares.
-func (s Span) Table(what string) ([]byte, error) {
-	if s.size > MaxTable {
-		return nil, diag.Errorf(s.name, "%s has %d bytes, which passes the limit of %d GiB", what, s.size, MaxTable>>30).
-			WithFix("if the file is not damaged, divide its contents among several files")
-	}
-	return s.Bytes()
-}
-
 // Read is Slice followed by Bytes.
 func (s Span) Read(what string, offset, size uint64) ([]byte, error) {
 	part, err := s.Slice(what, offset, size)
