@@ -3,18 +3,94 @@ package driver
 import (
 	"context"
 	"debug/elf"
+	"errors"
 	"io"
 	"maps"
 	"slices"
 
 	"fatlink/bundler"
+	"fatlink/devicelink"
+	"fatlink/devicelink/backend"
 	"fatlink/hostlink"
+	"fatlink/hostlink/linker"
 	"fatlink/internal/diag"
 	"fatlink/internal/elfobj"
+	"fatlink/internal/linkset"
 	"fatlink/internal/outfile"
 	"fatlink/internal/span"
 	"fatlink/plans"
 )
+
+// planImages plans the device links, and the packing of their images for each kind's runtime.
+func (l *linking) planImages(ctx context.Context, set *linkset.Set) ([]hostlink.Images, []*plans.Action, error) {
+	if len(l.req.overrides) > 0 {
+		images, err := overridingImages(l.req.overrides)
+		return images, nil, err
+	}
+	if !l.host.MayOffload() || len(set.Fat()) == 0 {
+		return nil, nil, nil
+	}
+	_, _, abiFault := linkset.CommonABI(linkset.Objects(set.Taken))
+	if err := errors.Join(l.host.Faults(), abiFault); err != nil {
+		return nil, nil, err
+	}
+	request := l.deviceRequest(ctx, set)
+	plan, err := devicelink.NewPlan(ctx, request)
+	if err != nil {
+		return nil, nil, err
+	}
+	var all []hostlink.Images
+	for _, kind := range plan.Kinds {
+		images, packing, err := l.pack(ctx, kind, plan.Links[kind], request.Options)
+		if err != nil {
+			return nil, nil, err
+		}
+		if kind == bundler.OpenMP {
+			images.Libraries = plan.Libraries
+		}
+		if !request.Options.SaveTemps {
+			images.Scratch = plan.Dirs
+		}
+		all, plan.Actions = append(all, images), append(plan.Actions, packing...)
+	}
+	return all, plan.Actions, nil
+}
+
+func (l *linking) deviceRequest(ctx context.Context, set *linkset.Set) *devicelink.Request {
+	host, options := l.host, l.req.device
+	options.Facts, options.CacheDir, options.Output = l.env.Facts, l.env.CacheDir, host.Line.Output()
+	if options.Clang == nil {
+		options.Clang = clangFinder(ctx, l.env, l.args, func() int { return hostlink.Producer(set) })
+	}
+	args, search := host.DeviceArgs()
+	return &devicelink.Request{
+		Set: set, Named: l.req.targets, Skip: host.AlreadyLinked(set, devicelink.OnlyCPU(set)),
+		AllowMissingTargets: l.req.allowMissingTargets, Options: &options, Dir: host.Dir.Sub,
+		Host: devicelink.Host{
+			Machine: host.Resolved.Machine.Machine, Linker: host.Linker.Path, IsLLD: host.Linker.Flavor == linker.LLD,
+			Sysroot: host.Resolved.Sysroot, Args: args, Search: search,
+			StartFile: host.Resolved.StartFile, Libraries: host.DeviceLibraries(),
+		},
+	}
+}
+
+// pack gives OpenMP its images as they are, and the other kinds one fat binary.
+func (l *linking) pack(ctx context.Context, kind bundler.Kind, links []*backend.Linked, options *backend.Options) (hostlink.Images, []*plans.Action, error) {
+	images := hostlink.Images{Kind: kind}
+	if kind == bundler.OpenMP && !l.req.emitFatbinOnly {
+		for _, linked := range links {
+			images.Files = append(images.Files, hostlink.ImageFile{Target: linked.Target, Format: linked.Format, Path: linked.Path, After: linked.Actions[len(linked.Actions)-1:]})
+		}
+		return images, nil, nil
+	}
+	dir, err := l.host.Dir.Sub(string(kind))
+	if err != nil {
+		return images, nil, err
+	}
+	path, actions, err := backend.Package(ctx, kind, links, dir, options)
+	images.Files = []hostlink.ImageFile{{Format: bundler.Fatbinary, Path: path, After: actions}}
+	return images, actions, err
+}
 
 // overridingImages are the finished images that the user gives in place of any device link.
 func overridingImages(paths map[bundler.Kind]string) ([]hostlink.Images, error) {

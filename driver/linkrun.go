@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"path/filepath"
 
 	"fatlink/driver/cli"
@@ -16,16 +15,6 @@ import (
 // isWatched reports whether the user wants to see the link's steps, even if there is only one.
 func (req *linkRequest) isWatched(env *cli.Env) bool {
 	return req.dryRun || req.verbose || req.traceFile != "" || env.Explain || env.Trace != "" || env.Plan != ""
-}
-
-// fitsCommandLine errs on the safe side: Linux allows at least 128 KiB for the
-// arguments and the environment together.
-func fitsCommandLine(args []string) bool {
-	size := 0
-	for _, word := range append(os.Environ(), args...) {
-		size += len(word) + 1 + 8
-	}
-	return size < 128<<10
 }
 
 // run executes the graph that grows from first, or shows it.
