@@ -7,9 +7,8 @@ import (
 
 // linkRequest is what every way in (hook, launcher, stand-in for ld) asks for.
 type linkRequest struct {
-	linker     string   // the real host linker
-	args       []string // its command line; response files may be unexpanded
-	hostTriple string   // empty if only the inputs tell
+	linker string   // the real host linker
+	args   []string // its command line; response files may be unexpanded
 
 	device backend.Options
 	// targets are the ones that the line names. An empty Triple stands for any.

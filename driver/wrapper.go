@@ -114,7 +114,7 @@ func (req *linkRequest) option(args []string) (used int, err error) {
 	case "linker-path":
 		req.linker = value
 	case "host-triple":
-		req.hostTriple = value
+		// The objects say what the host is.
 	case "should-extract":
 		req.targets = append(req.targets, bundler.NewTarget("", value))
 	case "override-image":

@@ -28,19 +28,6 @@ const (
 	lengthSize = 4
 )
 
-// Version is the format that a machine's attribute sections have: 1, 2, or 0 if
-// SectionType means something else there. Version 1 is the linker's business.
-func Version(machine elf.Machine) int {
-	switch machine {
-	case elf.EM_AARCH64:
-		return 2
-	case elf.EM_ARM, elf.EM_RISCV, elf.EM_MSP430, elf.EM_TI_C6000, elf.EM_QDSP6:
-		return 1
-	default:
-		return 0
-	}
-}
-
 // Parse decodes a version 2 section as it stands: in file order, repeats included.
 func Parse(section []byte, order binary.ByteOrder) ([]Subsection, error) {
 	if len(section) == 0 {

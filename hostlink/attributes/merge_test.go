@@ -1,7 +1,6 @@
 package attributes
 
 import (
-	"debug/elf"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -179,14 +178,6 @@ func TestBadOptions(t *testing.T) {
 	}
 	if taken, _ := new(Options).Take("now"); taken {
 		t.Error("-z now was taken")
-	}
-}
-
-func TestVersion(t *testing.T) {
-	for machine, want := range map[elf.Machine]int{elf.EM_AARCH64: 2, elf.EM_ARM: 1, elf.EM_RISCV: 1, elf.EM_X86_64: 0} {
-		if got := Version(machine); got != want {
-			t.Errorf("%v has version %d, want %d", machine, got, want)
-		}
 	}
 }
 

@@ -60,9 +60,6 @@ type Subsection struct {
 	Attributes []Attribute
 }
 
-// Public reports whether Arm's ABI defines the subsection, and not a vendor.
-func (s *Subsection) Public() bool { return strings.HasPrefix(s.Name, "aeabi_") }
-
 // Value shows the value of one of the subsection's attributes.
 func (s *Subsection) Value(a Attribute) string {
 	const largestDecimal = 255 // beyond it, values are identifiers and bit masks

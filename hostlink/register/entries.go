@@ -8,6 +8,7 @@ import (
 
 	"fatlink/bundler"
 	"fatlink/internal/elfobj"
+	"fatlink/internal/linkset"
 )
 
 // Layout is the form of the compiler's entries, named by their size.
@@ -37,19 +38,18 @@ func (l Layout) fields() entryFields {
 func (l Layout) EntrySection(kind bundler.Kind) string {
 	switch {
 	case l == Layout56:
-		return "llvm_offload_entries"
+		return linkset.LongSection
 	case kind == bundler.OpenMP:
-		return "omp_offloading_entries"
+		return linkset.OpenMPSection
+	case kind == bundler.CUDA:
+		return linkset.CUDASection
 	}
-	return string(kind) + "_offloading_entries"
+	return linkset.HIPSection
 }
 
 // entrySections lists the entry sections of every layout and kind.
 func entrySections() []string {
-	return []string{
-		Layout56.EntrySection(""),
-		Layout32.EntrySection(bundler.OpenMP), Layout32.EntrySection(bundler.CUDA), Layout32.EntrySection(bundler.HIP),
-	}
+	return []string{linkset.LongSection, linkset.OpenMPSection, linkset.CUDASection, linkset.HIPSection}
 }
 
 func withSuffix(section, suffix string) string {

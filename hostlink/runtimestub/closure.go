@@ -49,7 +49,7 @@ type closure struct {
 func (c *closure) names(ctx context.Context, library *linkset.Shared, store facts.Store) (nameSet, error) {
 	key := slices.Concat([]string{library.Path, facts.StampOf(library.ELF.Data.Info())}, c.first, []string{""}, c.last)
 	if paths, ok := store.Get("dependencies", key); ok {
-		if names, ok := store.Get("dynamic-names", stamps(strings.Split(string(paths), "\x00"))); ok {
+		if names, ok := store.Get("dynamic-names", facts.Stamps(strings.Split(string(paths), "\x00"))); ok {
 			return names, nil
 		}
 	}
@@ -62,17 +62,9 @@ func (c *closure) names(ctx context.Context, library *linkset.Shared, store fact
 	if err := binary.Write(&names, binary.LittleEndian, slices.Compact(c.hashes)); err != nil {
 		return nil, err
 	}
-	store.Put("dynamic-names", stamps(c.paths), names.Bytes())
+	store.Put("dynamic-names", facts.Stamps(c.paths), names.Bytes())
 	store.Put("dependencies", key, []byte(strings.Join(c.paths, "\x00")))
 	return names.Bytes(), nil
-}
-
-func stamps(paths []string) []string {
-	list := make([]string, len(paths))
-	for i, path := range paths {
-		list[i] = facts.Stamp(path)
-	}
-	return list
 }
 
 func (c *closure) visit(ctx context.Context, library *elfobj.File) error {

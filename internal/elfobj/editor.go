@@ -19,7 +19,6 @@ type Editor struct {
 	file        *File
 	changes     map[*Section]*change
 	added       []NewSection
-	renames     map[string]string
 	symbols     []Symbol // the static table, if it was set
 	relocations map[*Section][]Relocation
 	overwrites  []splice
@@ -35,7 +34,7 @@ type change struct {
 
 // Edit starts an edit that changes nothing yet.
 func (f *File) Edit() *Editor {
-	return &Editor{file: f, changes: map[*Section]*change{}, renames: map[string]string{}, relocations: map[*Section][]Relocation{}}
+	return &Editor{file: f, changes: map[*Section]*change{}, relocations: map[*Section][]Relocation{}}
 }
 
 func (e *Editor) change(s *Section) *change {
@@ -72,9 +71,6 @@ func (e *Editor) Replace(s *Section, contents span.List) {
 // Header returns the section's header in the copy, so that the caller can change
 // its name, type, flags or alignment, or shorten a loaded section.
 func (e *Editor) Header(s *Section) *Section { return &e.change(s).header }
-
-// RenameSymbol renames every symbol of that name in the static symbol table.
-func (e *Editor) RenameSymbol(from, to string) { e.renames[from] = to }
 
 // SetSymbols replaces a symbol table with what Symbols read from it, after
 // changes to values and sizes.
@@ -223,7 +219,7 @@ func (e *Editor) output(keepEnd uint64) (*output, error) {
 	for i := range e.added {
 		o.add(e.added[i].header(), e.added[i].Contents)
 	}
-	return o, r.writeNames(e.renames)
+	return o, r.writeNames()
 }
 
 func (e *Editor) outputSection(s *Section, keepEnd uint64) (outputSection, error) {

@@ -255,7 +255,7 @@ func (r *renumbering) renumberSymbolsIn(index int, numbers []uint32) error {
 
 // writeNames rebuilds the table of section names, and the symbol table if it
 // changes. LLVM keeps both kinds of name in one string table.
-func (r *renumbering) writeNames(renames map[string]string) error {
+func (r *renumbering) writeNames() error {
 	o, table := r.output, r.symbolTable()
 	if table < 0 {
 		o.nameSections(nil)
@@ -265,21 +265,12 @@ func (r *renumbering) writeNames(renames map[string]string) error {
 	if text == 0 || uint64(text) >= uint64(len(o.sections)) {
 		return r.file.Data.Damaged(int64(r.file.SectionTable.Offset), "the symbol table has no string table")
 	}
-	shared := text == o.namesIndex
 	var names nameTable
-	if shared || len(renames) > 0 {
+	if text == o.namesIndex {
 		if err := r.readSymbols(); err != nil {
 			return err
 		}
-		for i := range r.symbols {
-			if name, ok := renames[r.symbols[i].Name]; ok {
-				r.symbols[i].Name = name
-			}
-		}
-		if names.addSymbols(r.symbols); !shared {
-			o.sections[text].setContents(span.Of(names.encode()))
-			names = nil
-		}
+		names.addSymbols(r.symbols)
 	}
 	o.nameSections(names)
 	if r.symbols == nil {

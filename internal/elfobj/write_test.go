@@ -64,7 +64,11 @@ func checkSample(t *testing.T, f *elfobj.File, last string, count int) {
 	}
 	locals := f.SectionOfType(elf.SHT_SYMTAB).Info
 	for i, s := range symbols[1:] {
-		if home := &f.Sections[s.Section]; home.Name != "."+s.Name || string(checked(f.Bytes(home))) != s.Name {
+		want := s.Name
+		if want == "s2" && f.Section(".other") != nil { // an edit has renamed and refilled it
+			want = "other"
+		}
+		if home := &f.Sections[s.Section]; home.Name != "."+want || string(checked(f.Bytes(home))) != want {
 			t.Fatalf("symbol %s is in %s", s.Name, home.Name)
 		}
 		if isLocal := uint32(i+1) < locals; isLocal != (s.Bind() == elf.STB_LOCAL) {
@@ -94,7 +98,6 @@ func TestBuildAndEdit(t *testing.T) {
 				edit.Add(elfobj.NewSection{Name: ".new", Type: elf.SHT_PROGBITS, Contents: span.Of([]byte("new"))})
 				edit.Header(built.Section(".s2")).Name = ".other"
 				edit.Replace(built.Section(".s2"), span.Of([]byte("other")))
-				edit.RenameSymbol("s2", "other")
 				edited := reparse(edit)
 				checkSample(t, edited, last, count-2)
 				if got := checked(edited.Bytes(edited.Section(".new"))); string(got) != "new" {
@@ -152,7 +155,6 @@ func FuzzEdit(f *testing.F) {
 		}
 		edit := file.Edit()
 		edit.Remove(&file.Sections[index])
-		edit.RenameSymbol("s2", "other")
 		if list, err := edit.Spans(); err == nil {
 			if _, err := elfobj.Parse(span.FromBytes("edited", bytesOf(list))); err != nil {
 				t.Error(err)

@@ -97,6 +97,15 @@ func Stamp(path string) string {
 	return StampOf(info)
 }
 
+// Stamps is Stamp for each of the paths.
+func Stamps(paths []string) []string {
+	stamps := make([]string, len(paths))
+	for i, path := range paths {
+		stamps[i] = Stamp(path)
+	}
+	return stamps
+}
+
 // StampOf is Stamp for a file that has been looked at already.
 func StampOf(info fs.FileInfo) string {
 	return fmt.Sprint(info.Size(), info.ModTime().UnixNano(), identity(info))

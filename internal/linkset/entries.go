@@ -23,17 +23,25 @@ func (abi ABI) String() string {
 	return [...]string{"no offload entries", "the offload ABI of clang 19 and older", "the offload ABI of clang 20 and newer"}[abi]
 }
 
+// The sections that hold entries.
+const (
+	LongSection   = "llvm_offload_entries"
+	OpenMPSection = "omp_offloading_entries"
+	CUDASection   = "cuda_offloading_entries"
+	HIPSection    = "hip_offloading_entries"
+)
+
 // EntrySection tells whether a section holds entries, and of which generation.
 // The kind is empty where each entry states its own.
 func EntrySection(name string) (ABI, bundler.Kind) {
 	switch name {
-	case "llvm_offload_entries":
+	case LongSection:
 		return LongEntries, ""
-	case "omp_offloading_entries":
+	case OpenMPSection:
 		return ShortEntries, bundler.OpenMP
-	case "cuda_offloading_entries":
+	case CUDASection:
 		return ShortEntries, bundler.CUDA
-	case "hip_offloading_entries":
+	case HIPSection:
 		return ShortEntries, bundler.HIP
 	}
 	return NoEntries, ""

@@ -18,12 +18,6 @@ type Listing struct {
 	Failed   bool
 }
 
-// Jobs returns the commands that clang would run for args. Inputs must exist.
-func (c *Clang) Jobs(ctx context.Context, args []string) ([][]string, error) {
-	listing, err := c.list(ctx, args)
-	return listing.Jobs, err
-}
-
 func (c *Clang) list(ctx context.Context, args []string) (Listing, error) {
 	listing, err := List(ctx, c.Path, args, nil)
 	if err == nil && listing.Failed {

@@ -58,7 +58,7 @@ func remember(store facts.Store, kind, compiler string, args []string,
 ) ([][]string, error) {
 	key := questionKey(compiler, args)
 	if fact, ok := store.Get(kind, key); ok {
-		if rows := decodeRows(string(fact)); len(rows) >= 2 && slices.Equal(stamps(rows[0]), rows[1]) {
+		if rows := decodeRows(string(fact)); len(rows) >= 2 && slices.Equal(facts.Stamps(rows[0]), rows[1]) {
 			return rows[2:], nil
 		}
 	}
@@ -72,7 +72,7 @@ func remember(store facts.Store, kind, compiler string, args []string,
 	watched = append(watched, filepath.SplitList(os.Getenv("PATH"))...)
 	slices.Sort(watched)
 	watched = slices.Compact(watched)
-	store.Put(kind, key, encodeRows(append([][]string{watched, stamps(watched)}, answer...)))
+	store.Put(kind, key, encodeRows(append([][]string{watched, facts.Stamps(watched)}, answer...)))
 	return answer, nil
 }
 
@@ -119,14 +119,6 @@ func pathIn(arg string) string {
 func exists(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && (info.IsDir() || info.Mode().IsRegular())
-}
-
-func stamps(paths []string) []string {
-	stamps := make([]string, len(paths))
-	for i, path := range paths {
-		stamps[i] = facts.Stamp(path)
-	}
-	return stamps
 }
 
 // encodeRows ends each word with NUL, which no argument can hold. A word starts

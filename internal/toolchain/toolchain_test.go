@@ -39,11 +39,11 @@ func TestJobsKeepsAwkwardWords(t *testing.T) {
 		t.Fatal(err)
 	}
 	const output = "a \"b\" \\ $c\né error: d"
-	jobs, err := clang.Jobs(t.Context(), []string{os.DevNull, "-o", output})
-	if err != nil || len(jobs) != 1 || !slices.Contains(jobs[0], output) {
+	listing, err := clang.list(t.Context(), []string{os.DevNull, "-o", output})
+	if jobs := listing.Jobs; err != nil || len(jobs) != 1 || !slices.Contains(jobs[0], output) {
 		t.Errorf("got %q, %v", jobs, err)
 	}
-	if _, err := clang.Jobs(t.Context(), []string{os.DevNull, "--absurd"}); err == nil || !strings.Contains(err.Error(), "--absurd") {
+	if _, err := clang.list(t.Context(), []string{os.DevNull, "--absurd"}); err == nil || !strings.Contains(err.Error(), "--absurd") {
 		t.Errorf("a refused option gave %v", err)
 	}
 }
