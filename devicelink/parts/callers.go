@@ -96,23 +96,32 @@ func settle(all map[*global]*callers, g *global) {
 	for _, site := range sites {
 		settle(all, site.caller)
 		c.sites++
-		c.shapes[site.shape(g)]++
+		c.shapes[site.shape(g, all[site.caller])]++
 		c.resultUsed = c.resultUsed || !site.IgnoresResult
 		for i, origin := range site.Arguments {
 			if i == len(arguments) {
 				arguments = append(arguments, argument{values: map[bitcode.Digest]bool{}, spaces: map[int]bool{}})
 			}
-			from := all[site.caller]
-			if from == nil || origin.Parameter == 0 || origin.Parameter > len(from.arguments) || !site.caller.copyable() {
+			if from := site.passedOn(origin, all[site.caller]); from == nil {
 				arguments[i].add(origin)
 			} else {
 				// The caller's stand-in serves a function that can have none.
-				arguments[i].passOn(&from.arguments[origin.Parameter-1], !origin.Derived && g.canStandIn())
+				arguments[i].passOn(from, !origin.Derived && g.canStandIn())
 			}
 		}
 	}
 	c.arguments = arguments
 }
+
+// passedOn returns the argument of the caller's own calls that origin comes from; nil if none.
+func (s site) passedOn(origin bitcode.Origin, from *callers) *argument {
+	if from == nil || origin.Parameter == 0 || origin.Parameter > len(from.arguments) || !s.caller.copyable() {
+		return nil
+	}
+	return &from.arguments[origin.Parameter-1]
+}
+
+func (a *argument) hasConstant() bool { return a != nil && (len(a.values) > 1 || !a.values[computed]) }
 
 func (a *argument) add(origin bitcode.Origin) {
 	a.values[origin.Constant], a.spaces[origin.Space] = true, true

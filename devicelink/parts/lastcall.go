@@ -23,7 +23,8 @@ const (
 	slot     = 's'
 )
 
-func (s site) shape(callee *global) shape {
+// shape takes the calls of the caller too, since inlining that may make constants of its parameters.
+func (s site) shape(callee *global, from *callers) shape {
 	letters := []byte{dearest}
 	if !s.caller.Definition.HasBranchHints && callee.size < longSize {
 		letters[0] = warm
@@ -35,7 +36,7 @@ func (s site) shape(callee *global) shape {
 			letter = slot
 		case origin.IsInteger && origin.Integer == 0:
 			letter = zero
-		case origin.Constant != computed:
+		case origin.Constant != computed, s.passedOn(origin, from).hasConstant():
 			letter = constant
 		}
 		letters = append(letters, letter)
