@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"compress/zlib"
+	"crypto/md5"
 	"io"
 	"math"
 	"math/bits"
@@ -45,9 +46,9 @@ func (c Compression) compress(plain span.List) (span.List, error) {
 	if err := header.check(0); err != nil {
 		return nil, err
 	}
-	hash := startHasher()
+	hash := md5.New()
 	stream, err := c.encode(plain, hash)
-	header.Hash = hash.sum()
+	header.Hash = [8]byte(hash.Sum(nil))
 	if err := cmp.Or(err, header.check(stream.Size())); err != nil {
 		return nil, err
 	}
@@ -111,8 +112,9 @@ func (c Compression) encodeWith(plain span.List, hash io.Writer, start newEncode
 	if err != nil {
 		return nil, err
 	}
-	_, err = plain.WriteTo(interruptible{io.MultiWriter(hash, encoder), c.Interrupted})
-	err = cmp.Or(err, encoder.Close())
+	toEncoder := startRelay(encoder)
+	_, err = plain.WriteTo(interruptible{io.MultiWriter(toEncoder, hash), c.Interrupted})
+	err = cmp.Or(err, toEncoder.finish(), encoder.Close())
 	return span.List(stream), err
 }
 
@@ -149,11 +151,14 @@ func zstdEncoder(level zstd.EncoderLevel, size int64) newEncoder {
 	window := int(min(max(int64(1)<<bits.Len64(uint64(size)), zstd.MinWindowSize), maxWindow))
 	return func(w io.Writer) (io.WriteCloser, error) {
 		// Blocks have no option of their own: they shrink to the smallest window named.
+		// The library's concurrency starts a goroutine for each block, which moves the
+		// encoder from core to core and away from its cached tables.
 		encoder, err := zstd.NewWriter(nil, zstd.WithWindowSize(block), zstd.WithWindowSize(window), zstd.WithEncoderLevel(level),
-			zstd.WithAllLitEntropyCompression(true), zstd.WithEncoderCRC(false), zstd.WithEncoderConcurrency(2))
-		if err == nil {
-			encoder.ResetContentSize(w, size)
+			zstd.WithAllLitEntropyCompression(true), zstd.WithEncoderCRC(false), zstd.WithEncoderConcurrency(1))
+		if err != nil {
+			return nil, err
 		}
-		return encoder, err
+		encoder.ResetContentSize(w, size)
+		return withHugePages(encoder, size), nil
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"compress/zlib"
+	"crypto/md5"
 	"errors"
 	"io"
 	"strings"
@@ -125,19 +126,21 @@ func (b Bundle) expand(use func(offset int64, chunk []byte) error) error {
 		return err
 	}
 	defer plain.close()
-	hash := startHasher()
+	hash := md5.New()
+	toHash := startRelay(hash)
 	var at int64
 	for err == nil && at <= b.Compressed.PlainSize {
-		chunk := hash.buffer()
+		chunk := toHash.buffer()
 		var n int
 		n, err = plain.Read(chunk)
-		hash.add(chunk[:n])
+		toHash.add(chunk[:n])
 		if useErr := use(at, chunk[:n]); useErr != nil {
 			err = useErr
 		}
 		at += int64(n)
 	}
-	switch sum := hash.sum(); {
+	_ = toHash.finish() // a hash never fails
+	switch sum := [8]byte(hash.Sum(nil)); {
 	case err != nil && !errors.Is(err, io.EOF):
 		return err
 	case at != b.Compressed.PlainSize:
