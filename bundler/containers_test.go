@@ -2,12 +2,14 @@ package bundler_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -248,4 +250,50 @@ func FuzzParseID(f *testing.F) {
 			t.Errorf("%q does not serve a request for itself", stored)
 		}
 	})
+}
+
+func TestLongWorkCanBeInterrupted(t *testing.T) {
+	entries := []bundler.Entry{entry("first", "x"), entry("long", strings.Repeat("code", 1<<18))}
+	options, stop := bundler.WriteOptions{Compression: bundler.NewCompression(0)}, errors.New("stop")
+	file := written(func(w io.Writer) error { return bundler.WriteBundle(w, entries, options) })
+
+	options.Compression.Interrupted = func() error { return stop }
+	if err := bundler.WriteBundle(io.Discard, entries, options); !errors.Is(err, stop) {
+		t.Errorf("compressing: got %v", err)
+	}
+
+	// The rest of the bundle is expanded for its hash alone.
+	ctx, cancel := context.WithCancelCause(t.Context())
+	defer cancel(nil)
+	first := must(must(bundler.Containers(bundler.FromBytes("", file), bundler.AnyComment))[0].Payloads(0))
+	err := bundler.ExtractContext(ctx, first, func(int) (io.WriteCloser, error) {
+		cancel(stop)
+		return os.Create(filepath.Join(t.TempDir(), "first"))
+	})
+	if !errors.Is(err, stop) {
+		t.Errorf("expanding: got %v", err)
+	}
+}
+
+func TestCompressedBytesDependOnTheContentsAlone(t *testing.T) {
+	var code strings.Builder
+	for i := 0; code.Len() < 5<<20; i++ {
+		fmt.Fprintf(&code, "v_add %d, %d\n", i*i%1009, i%77)
+	}
+	path := filepath.Join(t.TempDir(), "code")
+	onDisk := must(bundler.Open(must(path, os.WriteFile(path, []byte(code.String()), 0o666))))
+	defer onDisk.Close()
+	compress := func(cores int, e bundler.Entry) []byte {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
+		return written(func(w io.Writer) error {
+			return bundler.WriteBundle(w, []bundler.Entry{e}, bundler.WriteOptions{Compression: bundler.NewCompression(0)})
+		})
+	}
+	file := compress(1, entry("id", code.String()))
+	if !bytes.Equal(file, compress(4, bundler.Entry{ID: "id", Data: onDisk})) {
+		t.Error("the bytes differ")
+	}
+	if got, err := contents(file); err != nil || got[0] != "id="+code.String() {
+		t.Errorf("the contents differ, error %v", err)
+	}
 }

@@ -2,6 +2,7 @@ package bundler
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"slices"
 )
@@ -11,6 +12,11 @@ import (
 // stream, and its hash is checked at the end: after an error, nothing that was
 // written may be used, and writers may have been left open.
 func Extract(payloads []Payload, create func(index int) (io.WriteCloser, error)) error {
+	return ExtractContext(context.Background(), payloads, create)
+}
+
+// ExtractContext is Extract with a way to end an expansion, most of which may pass no writer.
+func ExtractContext(ctx context.Context, payloads []Payload, create func(index int) (io.WriteCloser, error)) error {
 	var bundles []*Bundle
 	wanted := map[*Bundle][]extraction{}
 	for i, payload := range payloads {
@@ -32,7 +38,10 @@ func Extract(payloads []Payload, create func(index int) (io.WriteCloser, error))
 	for _, bundle := range bundles {
 		e := extractor{create: create, waiting: wanted[bundle]}
 		slices.SortStableFunc(e.waiting, func(a, b extraction) int { return cmp.Compare(a.Offset, b.Offset) })
-		if err := bundle.expand(e.deliver); err != nil {
+		err := bundle.expand(func(offset int64, chunk []byte) error {
+			return cmp.Or(context.Cause(ctx), e.deliver(offset, chunk))
+		})
+		if err != nil {
 			return err
 		}
 	}

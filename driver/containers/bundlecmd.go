@@ -54,7 +54,7 @@ func (c *BundleCmd) Run(ctx context.Context, env *cli.Env) error {
 		if err != nil {
 			return err
 		}
-		return s.write(c.Output, job.write)
+		return job.run(s, c.Output)
 	})
 }
 

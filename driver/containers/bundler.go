@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"slices"
 
 	"fatlink/bundler"
@@ -60,7 +61,7 @@ func (a *bundlerArgs) bundle(s *session) error {
 			c.Report = func(header bundler.CompressedHeader, size int64) { describe(s.env.Stderr, header, size) }
 		}
 	}
-	return s.write(a.outputs[0], job.write)
+	return job.run(s, a.outputs[0])
 }
 
 // bundleJob is a bundle or fat object to be written.
@@ -70,6 +71,14 @@ type bundleJob struct {
 	comment     bundler.Comment // AnyComment unless it is text
 	align       int64
 	compression *bundler.Compression
+}
+
+func (j bundleJob) run(s *session, output string) error {
+	if j.compression != nil {
+		// The window would start collections, which stall the encoder and find next to nothing.
+		defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	}
+	return s.write(output, j.write)
 }
 
 func (j bundleJob) write(w io.Writer) error {

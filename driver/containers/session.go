@@ -152,7 +152,7 @@ func (s *session) write(name string, fill func(io.Writer) error) error {
 
 // extract writes each payload to the output of the same index.
 func (s *session) extract(payloads []bundler.Payload, names []string) error {
-	return bundler.Extract(payloads, func(i int) (io.WriteCloser, error) { return s.create(names[i]) })
+	return bundler.ExtractContext(s.ctx, payloads, func(i int) (io.WriteCloser, error) { return s.create(names[i]) })
 }
 
 // callerVersion is the major version of the clang that the output is for; 0 if unknown.

@@ -2,6 +2,7 @@ package containers
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -197,17 +198,18 @@ func (a *bundlerArgs) unbundleToLists(s *session, in input) error {
 // handOver writes temporary files, and returns the list of their paths.
 func (s *session) handOver(all []found, pattern string) (bundler.Payload, error) {
 	var list []byte
-	for _, f := range all {
+	payloads, names := make([]bundler.Payload, len(all)), make([]string, len(all))
+	for i, f := range all {
 		file, err := os.CreateTemp(s.env.Getenv("TMPDIR"), pattern)
 		if err != nil {
 			return bundler.Payload{}, diag.File(cmp.Or(s.env.Getenv("TMPDIR"), os.TempDir()), "create a temporary file", err).
 				WithFix("set TMPDIR to a folder that can be written")
 		}
 		s.handed, list = append(s.handed, file.Name()), append(append(list, file.Name()...), '\n')
-		_, err = f.payload.WriteTo(file)
-		if err := cmp.Or(err, file.Close(), s.ctx.Err()); err != nil {
+		payloads[i], names[i] = f.payload, file.Name()
+		if err := cmp.Or(file.Close(), context.Cause(s.ctx)); err != nil {
 			return bundler.Payload{}, err
 		}
 	}
-	return bundler.PayloadOf(bundler.FromBytes("", list)), nil
+	return bundler.PayloadOf(bundler.FromBytes("", list)), s.extract(payloads, names)
 }

@@ -132,7 +132,7 @@ func (c *UnbundleCmd) extractContainer(s *session, items []item, paths []string)
 			return err
 		}
 	}
-	return bundler.Extract(payloads, func(i int) (io.WriteCloser, error) {
+	return bundler.ExtractContext(s.ctx, payloads, func(i int) (io.WriteCloser, error) {
 		return &namedByContents{create: func(head []byte) (io.WriteCloser, error) {
 			format, _ := bundler.FormatOf(bundler.FromBytes("", head), items[i].id.Target) // memory cannot fail
 			format = cmp.Or(items[i].format, format)
