@@ -17,19 +17,21 @@ func HasMagic(head []byte) bool {
 
 // Scan lists the binary containers that lie end to end in data.
 func Scan(data bundler.Data) ([]Container, error) {
+	var expansion bundler.Expansion
 	return bundler.EndToEnd(data, func(rest bundler.Data) (Container, int64, error) {
-		c, err := first(rest)
+		c, err := first(rest, &expansion)
 		return c, c.Data.Size(), err
 	})
 }
 
 // scanStart is Scan for data in which the containers are followed by other things.
 func scanStart(data bundler.Data) ([]Container, error) {
+	var expansion bundler.Expansion
 	containers, err := bundler.EndToEnd(data, func(rest bundler.Data) (Container, int64, error) {
 		if head, err := rest.Head(headSize); err != nil || !HasMagic(head) {
 			return Container{}, rest.Size(), err
 		}
-		c, err := first(rest)
+		c, err := first(rest, &expansion)
 		return c, c.Data.Size(), err
 	})
 	if last := len(containers) - 1; last >= 0 && containers[last].Type == "" {
@@ -38,7 +40,7 @@ func scanStart(data bundler.Data) ([]Container, error) {
 	return containers, err
 }
 
-func first(data bundler.Data) (Container, error) {
+func first(data bundler.Data, expansion *bundler.Expansion) (Container, error) {
 	head, err := data.Head(headSize)
 	switch {
 	case err != nil:
@@ -54,7 +56,7 @@ func first(data bundler.Data) (Container, error) {
 		return ofFatbin(binary), err
 	case bundler.HasBundleMagic(head):
 		bundle, err := bundler.FirstContainer(data)
-		if err != nil {
+		if err := cmp.Or(err, expansion.Add(bundle)); err != nil {
 			return Container{}, err
 		}
 		return ofBundle(bundle, Bundle)

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"fatlink/bundler"
+	"fatlink/bundler/inventory"
 	"fatlink/driver/cli"
 	"fatlink/internal/ar"
 	"fatlink/internal/span"
@@ -51,6 +52,9 @@ func TestManySmallBombsAreOneLargeOne(t *testing.T) {
 		for _, bomb := range bombs {
 			l.write("joined", strings.Repeat(bomb, 200))
 			l.refuses(limit, Bundler, "-unbundle", "-type=oo", "-input=joined", "-output=x", target)
+			if _, err := inventory.Scan(bundler.FromBytes("joined", []byte(l.read("joined")))); err == nil {
+				t.Errorf("the inventory passed the %s", limit)
+			}
 			l.archive("lib.a", bomb, 200)
 			l.refuses(limit, Bundler, "-list", "-type=a", "-input=lib.a")
 			l.refuses(limit, unbundleAll, "lib.a")
