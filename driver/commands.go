@@ -134,7 +134,9 @@ func suggestion(grammar *kong.Node, args []string, complaint error) string {
 // unknownCommand is the error for a first word that is neither a command nor a program.
 func unknownCommand(word string) error {
 	advice := "see: fatlink --help"
-	if nearest, ok := nearestWord(word, append(commandNames(), "help", "--version")); ok {
+	if familyOf(word) != otherFamily {
+		advice = "fatlink doctor lists the compilers on PATH"
+	} else if nearest, ok := nearestWord(word, append(commandNames(), "help", "--version")); ok {
 		advice = fmt.Sprintf("did you mean %q?", nearest)
 	}
 	return cli.Usagef("%q is neither a command nor a compiler that can be run\n  %s", word, advice)

@@ -73,12 +73,12 @@ func describesSections(path string) bool {
 		return false
 	}
 	defer data.Close()
-	if head, _ := data.Head(elfobj.HeaderSize); bytes.IndexByte(head, 0) >= 0 || bytes.HasPrefix(head, []byte("!<")) || data.Size() > ldscript.MaxSize {
+	if head, _ := data.Head(elfobj.HeaderSize); bytes.IndexByte(head, 0) >= 0 || bytes.HasPrefix(head, []byte("!<")) {
 		return false
 	}
-	text, _ := data.Bytes() // what cannot be read describes nothing
-	_, err = ldscript.Parse(string(text))
-	return err == nil && regexp.MustCompile("SECTIONS|INCLUDE|SIZEOF").Match(text)
+	text, _ := ldscript.Text(data) // what cannot be read describes nothing
+	_, err = ldscript.Parse(text)
+	return err == nil && regexp.MustCompile("SECTIONS|INCLUDE|SIZEOF").MatchString(text)
 }
 
 // readScript looks for the file of -T or INCLUDE, also in the library directories.
@@ -86,17 +86,18 @@ func readScript(name string, dirs []string) (path, text string, err error) {
 	if path = name; span.IsPipe(path) {
 		return "", "", pipeFault(path)
 	}
-	contents, err := os.ReadFile(path)
+	_, err = os.Stat(path)
 	for _, dir := range dirs {
 		if os.IsNotExist(err) {
 			path = filepath.Join(dir, name)
-			contents, err = os.ReadFile(path)
+			_, err = os.Stat(path)
 		}
 	}
 	if err != nil {
 		return "", "", diag.File(name, "read the linker script", err).WithFix("name it by its full path")
 	}
-	return path, string(contents), nil
+	text, err = ldscript.ReadFile(path)
+	return path, text, err
 }
 
 // replaceScript has the linker read other text for a script.

@@ -18,7 +18,7 @@ func (l *Link) foreignRegistration() (positions []int) {
 			continue
 		}
 		symbols, _ := input.Object.Symbols() // read without fault when it was taken
-		if slices.ContainsFunc(symbols, isEntriesBound) && !slices.ContainsFunc(symbols, isExported) {
+		if slices.ContainsFunc(symbols, isEntriesBound) && slices.ContainsFunc(symbols, callsRuntime) && !slices.ContainsFunc(symbols, isExported) {
 			positions = append(positions, position)
 		}
 	}
@@ -29,6 +29,11 @@ func isEntriesBound(s symtab.Symbol) bool {
 	section, isBound := strings.CutPrefix(s.Name, "__start_")
 	abi, _ := linkset.EntrySection(section)
 	return isBound && abi != linkset.NoEntries
+}
+
+// callsRuntime tells a registration object from a user's that only reads the table.
+func callsRuntime(s symtab.Symbol) bool {
+	return s.State == symtab.Undefined && registersImages(s.Name)
 }
 
 func isExported(s symtab.Symbol) bool { return s.State != symtab.Undefined && !s.Hidden && !s.Weak }

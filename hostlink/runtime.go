@@ -50,9 +50,7 @@ func (l *Link) checkRuntime(set *linkset.Set, kind bundler.Kind, abi linkset.ABI
 	if l.Line.OutputKind() != ldline.Executable || len(l.Resolved.Doubts) > 0 || l.Linker.Flavor == linker.Unknown || l.Line.AllowsUndefined() {
 		return nil
 	}
-	needed := slices.DeleteFunc(register.References(kind), func(name string) bool {
-		return name != "__tgt_register_lib" && !strings.HasSuffix(name, "RegisterFatBinary")
-	})
+	needed := slices.DeleteFunc(register.References(kind), func(name string) bool { return !registersImages(name) })
 	for _, name := range append(needed, l.hostRuntimeNeeds(kind)...) {
 		if set.Owner(name).Object == nil && len(set.Offers(name)) == 0 {
 			return diag.Errorf(firstOfKind(set, kind), "has %s device code, but no library on the line is its runtime (%s is undefined)", kind, name).
@@ -73,6 +71,11 @@ func (l *Link) hostRuntimeNeeds(kind bundler.Kind) []string {
 		}
 	}
 	return nil
+}
+
+// registersImages reports whether name is the function that hands a runtime its images.
+func registersImages(name string) bool {
+	return name == "__tgt_register_lib" || strings.HasSuffix(name, "RegisterFatBinary")
 }
 
 func madeBy(clang int) func(*linkset.Taken) bool {

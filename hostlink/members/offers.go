@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"fatlink/internal/ar"
+	"fatlink/internal/diag"
 	"fatlink/internal/linkset"
 	"fatlink/internal/symtab"
 )
@@ -30,9 +31,12 @@ type library struct {
 	entered     bool
 }
 
+// maxOffers bounds the entries of all indexes, an archive counting each time that it is named.
+const maxOffers = 100_000_000
+
 func (m *model) readLibraries() error {
 	m.libraries = make([]*library, len(m.inputs))
-	read, indexed := map[linkset.Input]*library{}, 0
+	read, indexed, offered := map[linkset.Input]*library{}, 0, 0
 	for position, input := range m.inputs {
 		key := linkset.Input{Archive: input.Archive, Shared: input.Shared}
 		if key == (linkset.Input{}) {
@@ -47,6 +51,10 @@ func (m *model) readLibraries() error {
 		}
 		m.libraries[position] = read[key]
 		read[key].positions = append(read[key].positions, int32(position))
+		if offered += len(read[key].index); offered > maxOffers {
+			return diag.Errorf(input.Path(), "the archives on the line pass the limit of %d symbols, repeats included", maxOffers).
+				WithFix("name each archive once, between --start-group and --end-group")
+		}
 	}
 
 	m.symbols = make(map[string]*symbol, indexed)

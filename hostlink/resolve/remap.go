@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"fatlink/hostlink/ldline"
+	"fatlink/internal/ldscript"
+	"fatlink/internal/span"
 )
 
 // remap is one rule of --remap-inputs: the linker reads another file in place of
@@ -19,8 +21,11 @@ func (r *resolver) addRemaps(item ldline.Item) {
 	case "remap-inputs":
 		rules = item.Value
 	case "remap-inputs-file":
-		text, _ := os.ReadFile(item.Value) // the linker reports one that is missing
-		rules = string(text)
+		if span.IsPipe(item.Value) { // reading it would leave nothing for the linker
+			r.Piped = true
+			return
+		}
+		rules, _ = ldscript.ReadFile(item.Value) // the linker reports one that is missing
 	}
 	for rule := range strings.Lines(rules) {
 		rule, _, _ = strings.Cut(rule, "#")

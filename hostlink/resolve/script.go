@@ -61,16 +61,12 @@ func (f *file) script() *script {
 }
 
 func parseScript(data span.Span) *script {
-	if data.Size() > ldscript.MaxSize {
-		return &script{err: diag.Errorf("", "over the %d MiB limit for a script", ldscript.MaxSize>>20)}
-	}
-	var text strings.Builder
-	text.Grow(int(data.Size()))
-	if _, err := data.WriteTo(&text); err != nil {
+	text, err := ldscript.Text(data)
+	if err != nil {
 		return &script{err: err}
 	}
-	commands, err := ldscript.Parse(text.String())
-	return &script{commands: commands, inserts: strings.Contains(text.String(), "INSERT"), err: err}
+	commands, err := ldscript.Parse(text)
+	return &script{commands: commands, inserts: strings.Contains(text, "INSERT"), err: err}
 }
 
 // findScript looks for the file of -T or INCLUDE, also in the -L directories.

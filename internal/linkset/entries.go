@@ -96,11 +96,8 @@ func (e *Entry) decode(record []byte, abi ABI, order binary.ByteOrder) {
 		e.Kernel = order.Uint64(record[16:]) == 0
 	case abi == LongEntries && len(record) >= 56:
 		e.Kernel = order.Uint64(record[32:]) == 0
-		number := order.Uint16(record[10:])
-		for _, kind := range []bundler.Kind{bundler.OpenMP, bundler.CUDA, bundler.HIP} {
-			if number == kind.Number(0) || number == kind.Number(20) { // HIP's changed in clang 21
-				e.Kind = kind
-			}
+		if kind := (bundler.OffloadEntry{KindNumber: order.Uint16(record[10:])}).Kind(); kind != bundler.SYCL {
+			e.Kind = kind
 		}
 	}
 }
