@@ -14,7 +14,7 @@ import (
 
 // Limits on a script.
 const (
-	MaxSize  = 64 << 20 // of its text
+	MaxSize  = 16 << 20 // of its text
 	MaxItems = 250_000  // commands, and the files that they name
 )
 
@@ -137,6 +137,9 @@ func isSymbol(word string) bool {
 }
 
 func (p *parser) add(command Command) {
+	if len(p.commands) == cap(p.commands) { // append's own small steps would leave four times the garbage
+		p.commands = slices.Grow(p.commands, len(p.commands))
+	}
 	p.commands = append(p.commands, command)
 	p.count()
 }

@@ -101,7 +101,12 @@ func (e *expander) read(path string) ([]string, error) {
 		if bytes.IndexByte(text, 0) >= 0 {
 			return nil, diag.Errorf(path, "the response file holds NUL bytes, as UTF-16 text does").WithFix("save it as UTF-8")
 		}
-		words = split(text, MaxWords+1)
+		count := 0
+		if scan(text, func([]byte) { count++ }); count > MaxWords {
+			return nil, overLimit(path)
+		}
+		words = make([]string, 0, count)
+		scan(text, func(word []byte) { words = append(words, string(word)) })
 		e.known[path] = words
 	}
 	if len(e.words)+len(words) > MaxWords {
@@ -116,15 +121,18 @@ func overLimit(path string) error {
 }
 
 // Split cuts the text of a response file into words. Empty words are dropped.
-func Split(text string) []string { return split([]byte(text), len(text)) }
-
-// split stops at the limit of words.
-func split(text []byte, limit int) []string {
-	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+func Split(text string) []string {
 	var words []string
+	scan([]byte(text), func(word []byte) { words = append(words, string(word)) })
+	return words
+}
+
+// scan visits each word, in a buffer that the next one overwrites.
+func scan(text []byte, visit func(word []byte)) {
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
 	var word []byte
 	var quote byte
-	for i := 0; i < len(text) && len(words) < limit; i++ {
+	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
 		case c == '\\' && i+1 < len(text):
 			i++
@@ -138,13 +146,13 @@ func split(text []byte, limit int) []string {
 		case !isSpace(c):
 			word = append(word, c)
 		case len(word) > 0:
-			words, word = append(words, string(word)), word[:0]
+			visit(word)
+			word = word[:0]
 		}
 	}
 	if len(word) > 0 {
-		words = append(words, string(word))
+		visit(word)
 	}
-	return words
 }
 
 // Format writes words one to a line. It escapes with backslashes and quotes
