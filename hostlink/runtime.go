@@ -37,7 +37,8 @@ func (l *Link) checkRuntime(set *linkset.Set, kind bundler.Kind, abi linkset.ABI
 		return diag.Errorf(firstOfKind(set, kind), "is for a host of %v; fatlink registers device code on x86-64 and AArch64 only", machine).
 			WithFix("link this program with LLVM's own tools")
 	}
-	// Release 20 is where the entries changed, and its builds went either way.
+	// Release 20 is where the entries changed, and its builds went either way. Later
+	// runtimes can convert an old table, but not all that the old code expects of them.
 	if runtime, major := l.findOpenMPRuntime(); kind == bundler.OpenMP && major != 0 &&
 		(abi == linkset.ShortEntries && major > 20 || abi == linkset.LongEntries && major < 20) {
 		other := fmt.Sprintf("%s is the runtime of LLVM %d", runtime.Path, major)

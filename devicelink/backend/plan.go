@@ -42,10 +42,8 @@ func Plan(ctx context.Context, job *Job) (*Linked, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, action := range actions {
-		if err := l.finish(action); err != nil {
-			return nil, err
-		}
+	if err := l.finish(actions); err != nil {
+		return nil, err
 	}
 	if last := actions[len(actions)-1]; l.warnings != nil {
 		run := last.Run
@@ -57,14 +55,23 @@ func Plan(ctx context.Context, job *Job) (*Linked, error) {
 	return &Linked{Kind: job.Kind, Target: job.Target, Format: l.format(), Path: l.output, Actions: actions}, nil
 }
 
-// finish finds an action's tool, and has its messages reworded.
-func (l *link) finish(action *plans.Action) (err error) {
-	if action.Command == nil {
-		return nil
+// finish finds the actions' tools, and has their messages reworded.
+func (l *link) finish(actions []*plans.Action) (err error) {
+	found := map[string]string{} // a split link runs one tool many times
+	for _, action := range actions {
+		command := action.Command
+		if command == nil {
+			continue
+		}
+		l.reword(action)
+		if found[command.Path] == "" {
+			if found[command.Path], err = l.tool(command.Path); err != nil {
+				return err
+			}
+		}
+		command.Path = found[command.Path]
 	}
-	l.reword(action)
-	action.Command.Path, err = l.tool(action.Command.Path)
-	return err
+	return nil
 }
 
 func (l *link) reword(action *plans.Action) {

@@ -9,7 +9,7 @@ import (
 )
 
 // ABI is a generation of the table of kernels and variables that the host
-// registers. A runtime reads the entries of one generation only.
+// registers. A program has one table, so all of its entries must be alike.
 type ABI uint8
 
 // The generations.
@@ -137,7 +137,7 @@ func CommonABI(objects []*Object) (ABI, *Object, error) {
 				common, witness = abi, o
 			default:
 				return NoEntries, nil, diag.Errorf(o.Name(), "uses %s, but %s uses %s", abi, witness.Name(), common).
-					WithFix("compile both with the same clang; a program has one offload runtime, which reads one of the two")
+					WithFix("compile both with the same clang; a program has one table of kernels, in one of the two forms")
 			}
 		}
 	}
