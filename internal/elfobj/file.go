@@ -1,9 +1,9 @@
 // Package elfobj reads and writes ELF files of either class and byte order.
 //
 // It is the project's only ELF reader; debug/elf supplies the constants. That
-// package decodes by reflection and allocates for every section and symbol
-// name, which BenchmarkSymbols shows to be several times slower. A link reads
-// the symbols of the C library and of every member it takes, so it would show.
+// package can only decode a whole symbol table, and doing so for the C library
+// and the runtimes was most of a small link's own time. BenchmarkSymbols compares
+// it with asking a library's hash table, as this one can.
 //
 // Two traps: a file with 0xff00 sections or more keeps the real count and the
 // name table's index in section 0, and its symbols keep their section indexes

@@ -94,6 +94,21 @@ func BenchmarkSymbols(b *testing.B) {
 			}
 		}
 	})
+	b.Run("elfobj-lookups", func(b *testing.B) { // what a link does
+		for b.Loop() {
+			file, err := elfobj.Parse(span.FromBytes("library", data))
+			if err != nil {
+				b.Fatal(err)
+			}
+			tables, err := file.Interface()
+			if err != nil {
+				b.Fatal(err)
+			}
+			for range 100 {
+				tables.Lookup("printf")
+			}
+		}
+	})
 	b.Run("debug-elf", func(b *testing.B) {
 		for b.Loop() {
 			if _, err := readWithDebugELF(data); err != nil {
