@@ -26,7 +26,7 @@ func FromBytes(name string, data []byte) Data { return span.FromBytes(name, data
 // Limits on what the readers accept, far above what compilers write.
 const (
 	MaxEntries  = 1 << 16  // in one bundle or OffloadBinary
-	MaxPieces   = 1 << 18  // containers laid end to end, or members of one partial link
+	MaxPieces   = 100_000  // containers laid end to end, or members of one partial link
 	MaxIDLength = 4 << 10  // of a bundle ID
 	MaxTables   = 16 << 20 // bytes of one container's tables and strings
 )
