@@ -61,4 +61,7 @@ type Files struct {
 	Env []string
 	// Outputs are the files that the command writes.
 	Outputs []string
+	// Incomplete, if set, is asked before a result is kept. An error says that the
+	// tool reads more than is listed here, which may be costly to find out.
+	Incomplete func() error
 }

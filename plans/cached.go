@@ -123,6 +123,12 @@ func (j *Job) keep(k *key, command *Command, done result) {
 			return
 		}
 	}
+	if incomplete := command.Files.Incomplete; incomplete != nil {
+		if err := incomplete(); err != nil {
+			j.Notef("not kept in the cache: %v", err)
+			return
+		}
+	}
 	if prefix := j.run.prefix(command); len(prefix) > 0 {
 		done.Stderr = withoutLinesFrom(filepath.Base(prefix[0]), done.Stderr)
 	}

@@ -79,6 +79,9 @@ func (o *Options) thinLTOCache(inputs []Input) []string {
 	if o.CacheDir == "" || !slices.ContainsFunc(inputs, func(input Input) bool { return isBitcode(input) && isThin(input) }) {
 		return nil
 	}
+	if o.checkSelfContained(inputs) != nil { // lld's key would miss those files too
+		return nil
+	}
 	return []string{"--thinlto-cache-dir=" + plans.OpenCache(o.CacheDir, 0).ThinLTODir()}
 }
 

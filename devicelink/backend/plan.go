@@ -194,6 +194,9 @@ func (l *link) newAction(name string, command *plans.Command, inputs []Input) *p
 		}
 		action.Cost += rate * time.Duration(input.Image.Data.Size())
 	}
+	if command.Files != nil {
+		command.Files.Incomplete = func() error { return l.Options.checkSelfContained(inputs) }
+	}
 	if _, isSet := os.LookupEnv("GLIBC_TUNABLES"); command.Heavy && !isSet {
 		command.Env = append(command.Env, hugeHeap)
 	}

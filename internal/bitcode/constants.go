@@ -81,8 +81,11 @@ func (m *moduleReader) decodeConstant(c *constant, r *record) {
 	if !known {
 		m.notUnderstood("a constant of kind %d", r.code)
 	}
-	if c.isAsm = r.code == constantInlineAsm; c.isAsm && strings.Contains(text(r.ops), ".macro") {
-		m.notUnderstood("an assembler macro, which any later function may use")
+	if c.isAsm = r.code == constantInlineAsm; c.isAsm {
+		assembly := text(r.ops)
+		if m.noteIncludes(assembly); strings.Contains(assembly, ".macro") {
+			m.notUnderstood("an assembler macro, which any later function may use")
+		}
 	}
 	letters := layout{spelling: spelling}
 	for _, op := range r.ops {

@@ -21,7 +21,9 @@ type Module struct {
 	DataLayout string
 	Assembly   string // module-level inline assembly
 	ThinLTO    bool
-	Globals    []Global // in the order of their value numbers
+	// IncludesFiles says that some assembly reads a file. Only depth Code sees that in functions.
+	IncludesFiles bool
+	Globals       []Global // in the order of their value numbers
 	// NotUnderstood names something that depth Code could not follow. If it is
 	// set, no Definition can be relied on.
 	NotUnderstood string
@@ -228,6 +230,7 @@ func (m *moduleReader) readRecord(r *record) {
 		m.DataLayout = text(r.ops)
 	case moduleAssembly:
 		m.Assembly = text(r.ops)
+		m.noteIncludes(m.Assembly)
 	case moduleSection:
 		m.sections = append(m.sections, text(r.ops))
 	case moduleVariable:
