@@ -212,8 +212,9 @@ func (id *identifier) pick(table map[memberName][]memberID, keys []memberName, m
 			}
 		}
 	}
-	defines := slices.IndexFunc(candidates, func(member *linkset.Object) bool { return member.Definition(m.symbol) != nil })
 	preferred := slices.DeleteFunc(slices.Clone(candidates), func(member *linkset.Object) bool { return !id.prefers(member) })
+	candidates = slices.Concat(preferred, candidates) // several may define the symbol
+	defines := slices.IndexFunc(candidates, func(member *linkset.Object) bool { return member.Definition(m.symbol) != nil })
 	switch {
 	case defines >= 0:
 		id.choose(candidates[defines], m)

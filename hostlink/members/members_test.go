@@ -38,6 +38,7 @@ func TestRoutesAgreeWithLinkers(t *testing.T) {
 			if err != nil || ld.Flavor == linker.Unknown {
 				t.Fatalf("%s was not identified: %v", path, err)
 			}
+			compareRoutes(t, ld, 126) // two members of one name define the symbol that takes one of them
 			for seed := range *links {
 				compareRoutes(t, ld, seed)
 			}
