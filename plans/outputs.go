@@ -51,20 +51,29 @@ func isCutShort(path string) bool {
 	return elfobj.IsCutShort(data)
 }
 
-// removeDrafts cleans up after an lld that was killed outright. It writes to
-// OUTPUT.tmp and seven hex digits, and renames that at the end.
+// removeDrafts cleans up after a linker that was killed outright. lld writes to
+// OUTPUT.tmp and seven hex digits, mold 2 to .OUTPUT.PID, and each renames that
+// at the end. mold 1's drafts cannot be told from those of other links.
 func removeDrafts(command *Command, began time.Time) {
 	const clockSlack = 2 * time.Second // file systems round times down
 	for _, output := range command.outputs() {
-		entries, _ := os.ReadDir(filepath.Dir(output))
+		dir, _ := filepath.Split(output)
+		entries, _ := os.ReadDir(dir + ".")
 		for _, entry := range entries {
-			digits, ok := strings.CutPrefix(entry.Name(), filepath.Base(output)+".tmp")
-			if !ok || len(digits) != 7 || strings.Trim(digits, "0123456789abcdef") != "" {
+			if !isDraft(entry.Name(), filepath.Base(output)) {
 				continue
 			}
 			if info, err := entry.Info(); err == nil && began.Sub(info.ModTime()) < clockSlack {
-				_ = os.Remove(output + ".tmp" + digits) // the tool's death is the failure to report
+				_ = os.Remove(dir + entry.Name()) // the tool's death is the failure to report
 			}
 		}
 	}
+}
+
+func isDraft(name, output string) bool {
+	if digits, ok := strings.CutPrefix(name, output+".tmp"); ok {
+		return len(digits) == 7 && strings.Trim(digits, "0123456789abcdef") == ""
+	}
+	pid, ok := strings.CutPrefix(name, "."+output+".")
+	return ok && pid != "" && strings.Trim(pid, "0123456789") == ""
 }
