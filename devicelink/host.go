@@ -19,7 +19,6 @@ type Host struct {
 	Machine elf.Machine
 	Linker  string
 	IsLLD   bool
-	Sysroot string
 	// Args are the host's options that apply to the device too, and Search its -L options.
 	Args, Search []string
 	// StartFile finds one of the compiler's start files; "" if there is none.
@@ -37,7 +36,7 @@ func (h *Host) runs(target bundler.Target) bool {
 // share names only the libraries that the closure uses, so that the device
 // linker reads no others and the image depends on no others.
 func (h *Host) share(c *closure) *backend.Host {
-	host := &backend.Host{Native: c.native, Linker: h.Linker, IsLLD: h.IsLLD, Sysroot: h.Sysroot, Args: h.Args, Search: h.Search, Open: c.open}
+	host := &backend.Host{Native: c.native, Linker: h.Linker, IsLLD: h.IsLLD, Args: h.Args, Search: h.Search, Open: c.open}
 	if !c.native {
 		return host
 	}

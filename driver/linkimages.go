@@ -68,7 +68,7 @@ func (l *linking) deviceRequest(ctx context.Context, set *linkset.Set) *deviceli
 		AllowMissingTargets: l.req.allowMissingTargets, Options: &options, Dir: host.Dir.Sub,
 		Host: devicelink.Host{
 			Machine: host.Resolved.Machine.Machine, Linker: host.Linker.Path, IsLLD: host.Linker.Flavor == linker.LLD,
-			Sysroot: host.Resolved.Sysroot, Args: args, Search: search,
+			Args: args, Search: search,
 			StartFile: host.Resolved.StartFile, Libraries: host.DeviceLibraries(),
 		},
 	}

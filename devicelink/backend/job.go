@@ -40,10 +40,9 @@ type Linked struct {
 type Host struct {
 	// Native is set when the device is the host's own machine. The host linker
 	// then links the image too, and no compiler has to be asked how.
-	Native  bool
-	Linker  string
-	IsLLD   bool
-	Sysroot string
+	Native bool
+	Linker string
+	IsLLD  bool
 	// Args are the host's options that apply to the device too. Search are its
 	// -L options, for libraries that the user gives to the device linker.
 	Args, Search []string

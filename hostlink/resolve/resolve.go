@@ -7,6 +7,7 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"debug/elf"
 	"os"
@@ -310,7 +311,7 @@ func (res *Result) AddDependentLibraries(objects []*linkset.Object) bool {
 				continue
 			}
 			r.dependent[name] = true
-			if f := r.firstOf(r.search(name), r.search(":"+name), r.files.existing(name)); f != nil {
+			if f := cmp.Or(r.search(name), r.search(":"+name), r.files.existing(name)); f != nil {
 				r.addFile(f, false)
 			}
 		}

@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -71,7 +72,7 @@ func parseScript(data span.Span) *script {
 
 // findScript looks for the file of -T or INCLUDE, also in the -L directories.
 func (r *resolver) findScript(path string) *file {
-	if f := r.firstOf(r.files.existing(path), r.searchIn(r.dirs, []string{path})); f != nil && f.isScript() {
+	if f := cmp.Or(r.files.existing(path), r.searchIn(r.dirs, []string{path})); f != nil && f.isScript() {
 		return f
 	}
 	return nil

@@ -100,15 +100,6 @@ func (r *resolver) searchIn(dirs, names []string) *file {
 	return nil
 }
 
-func (r *resolver) firstOf(candidates ...*file) *file {
-	for _, f := range candidates {
-		if f != nil {
-			return f
-		}
-	}
-	return nil
-}
-
 func (r *resolver) fileNames(name string) []string {
 	if exact, found := strings.CutPrefix(name, ":"); found {
 		return []string{exact}

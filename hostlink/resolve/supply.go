@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"debug/elf"
 	"os"
 	"path/filepath"
@@ -92,7 +93,7 @@ func (r *resolver) muslLibc(dirs []string, name string) *file {
 	if r.line.Has("dynamic-linker") && !r.isMusl() || !r.isMusl() && len(r.sharedWithPrefix(dirs, "libc.so.6")) > 0 {
 		return nil
 	}
-	return r.firstOf(slices.Concat(r.sharedWithPrefix(dirs, "libc.musl-"), r.sharedWithPrefix(dirs, "ld-musl-"))...)
+	return cmp.Or(slices.Concat(r.sharedWithPrefix(dirs, "libc.musl-"), r.sharedWithPrefix(dirs, "ld-musl-"))...)
 }
 
 func (r *resolver) sharedWithPrefix(dirs []string, prefix string) []*file {
