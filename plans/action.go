@@ -27,6 +27,8 @@ type Action struct {
 	Command *Command
 	// Run, if set, is called instead. It starts Command and any others through the Job.
 	Run func(ctx context.Context, job *Job) error
+	// Pool, if set, may do Command's work together with that of other actions.
+	Pool *Pool
 }
 
 // Command is one run of a tool.
@@ -46,6 +48,8 @@ type Command struct {
 	Heavy bool
 	// Files, if set, lets the cache serve the command.
 	Files *Files
+	// Finish, if set, reworks the outputs once the tool has succeeded. The cache keeps what it leaves.
+	Finish func() error
 }
 
 // Files lists all that a command's result depends on, beyond its tool and arguments.
@@ -59,6 +63,8 @@ type Files struct {
 	Tools []string
 	// Env names the environment variables that can change the result.
 	Env []string
+	// Finishing says what the command's Finish does. Other work needs other words.
+	Finishing string
 	// Outputs are the files that the command writes.
 	Outputs []string
 	// Incomplete, if set, is asked before a result is kept. An error says that the

@@ -57,32 +57,62 @@ func (c *cacheRun) close() {
 	}
 }
 
-// obtain gets a command's result from the cache, or else by running it.
+// answer is what the cache has for a command.
+type answer struct {
+	key     *key // nil if the result cannot be kept
+	hit     bool // the outputs have been restored
+	printed Output
+}
+
+// obtain gets a command's result from the cache, from its pool, or else by running it.
 func (j *Job) obtain(ctx context.Context, command *Command) (Output, error) {
-	cache := j.run.cache
-	var k *key
-	if cache != nil && command.Files != nil {
-		k = j.keyFor(command)
+	var cached answer
+	var done *result
+	if j.pooled != nil && command == j.action.Command {
+		cached, done = j.pooled.answer, j.pooled.made
+	} else {
+		cached = j.askCache(command)
 	}
-	if k != nil {
-		cache.history().record(j.action.Name, k)
-		done, err := cache.restore(k.name, command.Files.Outputs)
-		if err == nil {
-			cache.hits.Add(1)
-			cache.saved.Add(int64(done.took))
-			j.announce(command, "  # cached")
-			j.usedCache(cacheHit, "cached, which saved "+done.took.Round(time.Millisecond).String())
-			return k.concrete(done.Output), nil
+	if cached.hit {
+		return cached.printed, nil
+	}
+	if done == nil {
+		ran, err := j.executeWithThinLTO(ctx, command)
+		if err == nil && command.Finish != nil {
+			err = command.Finish()
 		}
+		if err != nil {
+			return ran.Output, err
+		}
+		done = &ran
+	}
+	if cached.key != nil {
+		j.keep(cached.key, command, *done)
+	}
+	return done.Output, nil
+}
+
+func (j *Job) askCache(command *Command) answer {
+	cache := j.run.cache
+	if cache == nil || command.Files == nil {
+		return answer{}
+	}
+	k := j.keyFor(command)
+	if k == nil {
+		return answer{}
+	}
+	cache.history().record(j.action.Name, k)
+	done, err := cache.restore(k.name, command.Files.Outputs)
+	if err != nil {
 		cache.misses.Add(1)
 		j.usedCache(cacheMiss, "ran because "+j.whyMissed(k, err))
+		return answer{key: k}
 	}
-
-	done, err := j.executeWithThinLTO(ctx, command)
-	if k != nil && err == nil {
-		j.keep(k, command, done)
-	}
-	return done.Output, err
+	cache.hits.Add(1)
+	cache.saved.Add(int64(done.took))
+	j.announce(command, "  # cached")
+	j.usedCache(cacheHit, "cached, which saved "+done.took.Round(time.Millisecond).String())
+	return answer{key: k, hit: true, printed: k.concrete(done.Output)}
 }
 
 // keyFor returns nil if there can be no key. The tool is left to report the cause, if it is a fault.

@@ -49,6 +49,8 @@ type node struct {
 	priority   time.Duration // cost of the longest path that starts here
 	serial     int           // breaks ties of priority
 	hungry     bool          // its command can use many cores
+	pooling    pooling
+	job        *Job
 	state      state
 	lane       int // the slot that it ran in
 	start, end time.Time

@@ -15,6 +15,7 @@ import (
 type Job struct {
 	run    *run
 	action *Action
+	pooled *membership // once a pooled action has asked the cache
 
 	mu      sync.Mutex
 	shown   Output

@@ -88,6 +88,9 @@ func (c *cacheRun) makeKey(command *Command) (*key, error) {
 		args = append(args, "\x00writes"+filepath.Ext(output))
 	}
 	add("args", argumentsLabel, args...)
+	if finishing := command.Files.Finishing; finishing != "" {
+		add("finish", "the treatment of its output", finishing)
+	}
 
 	k.name = hashText(append(text, keyVersion...))
 	return k, nil

@@ -52,6 +52,7 @@ type run struct {
 	joined  atomic.Pointer[jobserver] // what tokens gave, if it was ever asked
 	stdin   func() ([]byte, error)
 	width   atomic.Int32 // how many actions that want many cores are running, or about to
+	futile  sync.Map     // the pools of which a shared run has served nobody
 }
 
 // Run executes the actions, all that they come after, and all that they add.

@@ -88,8 +88,7 @@ func (s *scheduler) register(adder *node, action *Action) *node {
 	if n, known := s.graph.nodes[action]; known || action == nil {
 		return n
 	}
-	n := &node{Action: action, state: skipped, serial: len(s.graph.nodes)}
-	s.graph.nodes[action] = n
+	n := s.newNode(action)
 	for _, before := range action.After {
 		if need := s.register(adder, before); need != nil {
 			n.needs = append(n.needs, need)
@@ -111,10 +110,30 @@ func (s *scheduler) register(adder *node, action *Action) *node {
 	return n
 }
 
+func (s *scheduler) newNode(action *Action) *node {
+	n := &node{Action: action, job: &Job{run: s.shared, action: action}, state: skipped, serial: len(s.graph.nodes)}
+	n.hungry = n.Command != nil && (n.Command.Heavy || n.Command.ThreadsArg != "")
+	if s.shared.mayPool(action) {
+		n.pooling = asking
+	}
+	s.graph.nodes[action] = n
+	return n
+}
+
 func (s *scheduler) enqueue(n *node, at int) {
 	s.ready = slices.Insert(s.ready, at, n)
-	if n.hungry = n.Command != nil && (n.Command.Heavy || n.Command.ThreadsArg != ""); n.hungry {
-		s.hungry++
+	s.count(n, +1)
+}
+
+func (s *scheduler) enqueueInOrder(n *node) {
+	at, _ := slices.BinarySearchFunc(s.ready, n, byUrgency)
+	s.enqueue(n, at)
+}
+
+// count follows a node into, or out of, the ready and the running.
+func (s *scheduler) count(n *node, change int) {
+	if n.hungry {
+		s.hungry += change
 	}
 }
 
@@ -135,7 +154,16 @@ func (n *node) raise(rest time.Duration, depth int) {
 }
 
 func byUrgency(a, b *node) int {
-	return cmp.Or(cmp.Compare(a.priority, b.priority), cmp.Compare(b.serial, a.serial))
+	return cmp.Or(cmp.Compare(a.urgency(), b.urgency()), cmp.Compare(b.serial, a.serial))
+}
+
+// urgency puts first the moments that pooled actions spend with the cache: all
+// misses are then known when a run is shared, and its results are kept at once.
+func (n *node) urgency() time.Duration {
+	if n.pooling == asking || n.pooling == served {
+		return discoveryCost
+	}
+	return n.priority
 }
 
 // startReady starts all that there is room for, and gives back the slots left over.
@@ -145,10 +173,12 @@ func (s *scheduler) startReady(ctx context.Context) {
 	}
 	wanted := min(s.limit, s.running+len(s.ready))
 	s.shared.width.Store(int32(min(s.limit, s.hungry)))
-	for granted := s.slots.resize(wanted); s.running < granted; {
-		last := len(s.ready) - 1
-		s.start(ctx, s.ready[last])
-		s.ready = s.ready[:last]
+	for granted := s.slots.resize(wanted); s.running < granted && len(s.ready) > 0; {
+		n := s.ready[len(s.ready)-1]
+		if s.ready = s.ready[:len(s.ready)-1]; n.pooling == missed {
+			n = s.share(n)
+		}
+		s.start(ctx, n)
 	}
 }
 
@@ -160,8 +190,9 @@ func (s *scheduler) start(ctx context.Context, n *node) {
 	s.running++
 	n.state, n.start = running, time.Now()
 	s.workers.Go(func() error {
-		job := &Job{run: s.shared, action: n.Action}
-		n.outcome = job.perform(ctx)
+		if n.pooling != asking || n.job.askForPool() {
+			n.outcome = n.job.perform(ctx)
+		}
 		n.end = time.Now()
 		s.finished <- n
 		return nil
@@ -171,10 +202,13 @@ func (s *scheduler) start(ctx context.Context, n *node) {
 func (s *scheduler) finish(ctx context.Context, n *node) {
 	s.lanes[n.lane] = nil
 	s.running--
-	s.settled++
-	if n.hungry {
-		s.hungry--
+	s.count(n, -1)
+	if n.pooling == asking && !n.job.pooled.hit {
+		n.state, n.pooling = skipped, missed
+		s.enqueueInOrder(n)
+		return
 	}
+	s.settled++
 	switch {
 	case n.err != nil && ctx.Err() != nil && (errors.Is(n.err, ctx.Err()) || errors.Is(n.err, context.Cause(ctx))):
 		n.state = stopped
@@ -189,8 +223,7 @@ func (s *scheduler) finish(ctx context.Context, n *node) {
 	}
 	for _, next := range n.dependents {
 		if next.waiting--; next.waiting == 0 {
-			at, _ := slices.BinarySearchFunc(s.ready, next, byUrgency)
-			s.enqueue(next, at)
+			s.enqueueInOrder(next)
 		}
 	}
 	if len(n.added) > 0 {
