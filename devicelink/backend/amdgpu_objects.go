@@ -20,8 +20,8 @@ func writeClaims(path string, names []string) error {
 	return scratch.Copy(path, b)
 }
 
-// finishObject prepares a batch's object for the link with the others.
-func finishObject(path string) error {
+// ungroup prepares a batch's object for the link with the others.
+func ungroup(path string) error {
 	data, err := span.Open(path)
 	if err != nil {
 		return err

@@ -45,7 +45,8 @@ func (r *recipe) inParts(ctx context.Context) ([]*plans.Action, error) {
 		return whole(plan.Notes...), nil
 	}
 
-	s := &splitLink{recipe: r, names: map[string]int{}, callers: map[string]*plans.Action{}}
+	s := &splitLink{recipe: r, names: map[string]int{}, callers: map[string]*plans.Action{}, separable: map[*plans.Action]separable{}}
+	s.pool = &plans.Pool{Merge: s.merge}
 	for _, batch := range plan.Batches {
 		if err := s.generate(batch); err != nil {
 			return nil, err
@@ -63,6 +64,9 @@ type splitLink struct {
 	objects []string
 	names   map[string]int           // how many batches have had each
 	callers map[string]*plans.Action // by the text that each assembles
+
+	pool      *plans.Pool
+	separable map[*plans.Action]separable // the pool's members
 }
 
 // splitOptions reads lld's line. It fails on any option not known to mean the
@@ -113,8 +117,7 @@ func (s *splitLink) generate(batch parts.Batch) error {
 		inputs[i] = l.Inputs[index]
 	}
 	files, object := paths(inputs), stem+".o"
-	// Choosing one ThinLTO module, where there is none, stops lld once it has generated the code.
-	extra := []string{"--lto-partitions=1", "--threads=1", "--lto-obj-path=" + object, "--thinlto-single-module=none"}
+	var extra []string
 	if len(batch.Foreign) > 0 {
 		foreign := stem + "-foreign.o"
 		if err := writeClaims(foreign, batch.Foreign); err != nil {
@@ -130,20 +133,31 @@ func (s *splitLink) generate(batch parts.Batch) error {
 		}
 		files, after = append(files, assemble.Command.Files.Outputs...), append(after, assemble)
 	}
-	command := s.direct(files, object)
-	command.Args = append(command.Args, extra...)
-
 	name, notes := s.describe(batch)
-	action := l.newAction(name, command, inputs)
+	action := l.newAction(name, s.codeGenerator(files, object, extra...), inputs)
 	action.After, action.Notes = append(action.After, after...), notes
-	action.Run = func(ctx context.Context, job *plans.Job) error {
-		if err := l.exec(ctx, job, command); err != nil {
-			return err
-		}
-		return finishObject(object)
+
+	command, finishing := action.Command, "ungroup"
+	command.Finish = func() error { return ungroup(object) }
+	if len(batch.Separable) > 0 {
+		action.Pool, s.separable[action] = s.pool, separable{inputs, batch.Separable, object}
+		finishing = "cut out " + strings.Join(batch.Separable, "\x00")
+		command.Finish = func() error { return cutOutInPlace(object, batch.Separable) }
+	}
+	if command.Files != nil {
+		command.Files.Finishing = finishing
 	}
 	s.actions, s.objects = append(s.actions, action), append(s.objects, object)
 	return nil
+}
+
+// codeGenerator returns the command that compiles some bitcode files to one object.
+func (s *splitLink) codeGenerator(files []string, object string, extra ...string) *plans.Command {
+	command := s.direct(files, object)
+	// Choosing one ThinLTO module, where there is none, stops lld once it has generated the code.
+	own := []string{"--lto-partitions=1", "--threads=1", "--lto-obj-path=" + object, "--thinlto-single-module=none"}
+	command.Args = slices.Concat(command.Args, own, extra)
+	return command
 }
 
 // describe names a batch after its first module, so that the name outlasts edits.

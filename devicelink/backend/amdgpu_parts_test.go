@@ -37,33 +37,38 @@ func TestPartsEqualWholeProgram(t *testing.T) {
 	for _, path := range cases {
 		name := strings.TrimSuffix(filepath.Base(path), ".txtar")
 		versions := []int{22}
-		if slices.Contains([]string{"library_structures", "library_with_kernels", "library_indexes", "unoptimised"}, name) {
+		if slices.Contains([]string{"library_structures", "library_with_kernels", "library_indexes", "separable", "unoptimised"}, name) {
 			versions = append(versions, 19)
 		}
 		for _, version := range versions {
 			t.Run(fmt.Sprintf("%s/%d", name, version), func(t *testing.T) {
 				t.Parallel()
-				testPartsCase(t, path, testenv.Toolchain(t, version).CC, store)
+				archive, err := txtar.ParseFile(path)
+				if err != nil {
+					t.Fatal(err)
+				}
+				testPartsCase(t, archive, testenv.Toolchain(t, version).CC, store)
 			})
 		}
 	}
 }
 
-func testPartsCase(t *testing.T, path, clang string, store facts.Store) {
-	archive, err := txtar.ParseFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
+func testPartsCase(t *testing.T, archive *txtar.Archive, clang string, store facts.Store) {
 	dir := t.TempDir()
 	modules := compilePartsCase(t, archive, clang, dir)
-	image, explanation := linkInParts(t, clang, store, dir, modules)
+	image, explanation := linkInParts(t, clang, store, 1, modules)
+	t.Logf("the explanation:\n%s", explanation)
 	for _, expect := range directives(archive, "expect") {
 		if text, absent := strings.CutPrefix(expect, "!"); strings.Contains(explanation, text) == absent {
-			t.Errorf("want %q in the explanation:\n%s", expect, explanation)
+			t.Errorf("want %q in the explanation", expect)
 		}
 	}
 	if strings.Contains(explanation, "after all") {
-		t.Errorf("lld rejected the parts:\n%s", explanation)
+		t.Error("lld rejected the parts")
+	}
+	if strings.Contains(explanation, "shared a run") {
+		alone, _ := linkInParts(t, clang, store, len(modules), modules)
+		testenv.Run(t, dir, "cmp", image, alone)
 	}
 
 	whole := filepath.Join(dir, "whole")
@@ -123,7 +128,8 @@ func compilePartsCase(t *testing.T, archive *txtar.Archive, clang, dir string) [
 	return modules
 }
 
-func linkInParts(t *testing.T, clang string, store facts.Store, dir string, modules []string) (image, explanation string) {
+func linkInParts(t *testing.T, clang string, store facts.Store, jobs int, modules []string) (image, explanation string) {
+	dir := t.TempDir()
 	target := bundler.NewTarget("amdgcn-amd-amdhsa", "gfx90a")
 	job := &backend.Job{Kind: bundler.HIP, Target: target, Dir: dir, Options: &backend.Options{
 		Clang:        func() (*toolchain.Clang, error) { return toolchain.Open(t.Context(), clang, store) },
@@ -142,7 +148,7 @@ func linkInParts(t *testing.T, clang string, store facts.Store, dir string, modu
 		t.Fatal(err)
 	}
 	var stderr bytes.Buffer
-	runner := plans.Runner{Explain: true, Stderr: &stderr, TempDir: dir}
+	runner := plans.Runner{Jobs: jobs, Explain: true, Stderr: &stderr, TempDir: dir}
 	if _, err := runner.Run(t.Context(), linked.Actions...); err != nil {
 		t.Fatalf("%v\n%s", err, &stderr)
 	}

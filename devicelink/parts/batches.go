@@ -32,15 +32,15 @@ func batch(parts []*part) []Batch {
 	for _, current := range parts {
 		current.weigh(users)
 		if current.work >= current.overhead {
-			batches = append(batches, newBatch([]*part{current}))
+			batches = append(batches, newBatch([]*part{current}, users))
 			continue
 		}
 		if run = append(run, current); current.draw()*batchFactor*float64(current.overhead) < float64(current.work) {
-			batches, run = append(batches, newBatch(run)), nil
+			batches, run = append(batches, newBatch(run, users)), nil
 		}
 	}
 	if len(run) > 0 {
-		batches = append(batches, newBatch(run))
+		batches = append(batches, newBatch(run, users))
 	}
 	slices.SortFunc(batches, func(a, b Batch) int { return a.Own[0] - b.Own[0] })
 	return batches
@@ -86,7 +86,7 @@ func (p *part) draw() float64 {
 	return float64(binary.LittleEndian.Uint32(sum[:])) / (1 << 32)
 }
 
-func newBatch(parts []*part) Batch {
+func newBatch(parts []*part, users map[*global]int) Batch {
 	var b Batch
 	var standIns []standIn
 	owned, included := map[*module]bool{}, map[*module]bool{}
@@ -112,5 +112,8 @@ func newBatch(parts []*part) Batch {
 	slices.Sort(b.Inputs)
 	slices.Sort(b.Foreign)
 	b.Foreign, b.Callers = slices.Compact(b.Foreign), standInModule(standIns)
+	if len(b.Inputs) == len(b.Own) && len(b.Foreign) == 0 {
+		b.Separable = separable(parts, users)
+	}
 	return b
 }

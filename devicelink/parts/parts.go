@@ -46,6 +46,10 @@ type Batch struct {
 	// Callers, if not empty, is one more module for Inputs, in LLVM's assembly
 	// language. It stands in for other batches' calls of shared functions.
 	Callers string
+	// Separable, if not empty, names all that the batch emits: kernels that call
+	// nothing, and variables. Their code is the same when generated together with
+	// that of other such batches, and can be told apart afterwards.
+	Separable []string
 
 	work int
 }

@@ -29,7 +29,9 @@ type module struct {
 	roots   []*global // the definitions that are emitted on its account
 	// unlendable names something that any link with this module in it would emit.
 	unlendable string
-	joined     *module // towards the first module of its part; nil in that one
+	// annotated is set if its object would hold more than its code, or other remarks than the first module's.
+	annotated bool
+	joined    *module // towards the first module of its part; nil in that one
 }
 
 // symbol is a name that modules share.
@@ -81,6 +83,7 @@ func load(ctx context.Context, inputs []span.Span, options Options) (*program, e
 		if setting := m.differsFrom(p.modules[0]); setting != "" {
 			return nil, fmt.Errorf("%s and %s differ in their %s", p.modules[0].name, m.name, setting)
 		}
+		m.annotated = len(m.NamedMetadata("llvm.dbg.cu")) > 0 || !slices.Equal(m.producers(), p.modules[0].producers())
 	}
 	return p, p.resolve()
 }
@@ -139,6 +142,17 @@ func (m *module) flags() []string {
 	}
 	slices.Sort(flags)
 	return flags
+}
+
+// producers names the compilers, as the .comment section will.
+func (m *module) producers() []string {
+	var names []string
+	for _, name := range slices.Concat(m.NamedMetadata("llvm.ident")...) {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func isDebugFlag(name string) bool {

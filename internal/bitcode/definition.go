@@ -15,6 +15,7 @@ type Definition struct {
 	Instructions    int
 	Calls           []Call // direct ones, other than of intrinsics
 	CallsIndirectly bool
+	HasAssembly     bool
 	HasBranchHints  bool // so some of its code may be cold
 }
 

@@ -309,7 +309,9 @@ func (f *functionReader) callee(value uint64, t irType) string {
 		}
 	}
 	f.operand(value)
-	if c := f.constant(value); c == nil || !c.isAsm {
+	if c := f.constant(value); c != nil && c.isAsm {
+		f.HasAssembly = true
+	} else {
 		f.CallsIndirectly = true
 	}
 	return ""

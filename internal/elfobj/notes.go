@@ -42,6 +42,17 @@ func (f *File) Notes(s *Section) ([]Note, error) {
 	return notes, nil
 }
 
+// NoteSection encodes a section of one note.
+func (h Header) NoteSection(name string, align uint64, note Note) NewSection {
+	e := encoder{Header: h}
+	e.u32(uint32(len(note.Owner)+1), uint32(len(note.Data)), note.Type)
+	e.out = append(e.out, note.Owner+"\x00"...)
+	e.pad(align)
+	e.out = append(e.out, note.Data...)
+	e.pad(align)
+	return NewSection{Name: name, Type: elf.SHT_NOTE, Flags: elf.SHF_ALLOC, Align: align, Contents: span.Of(e.out)}
+}
+
 // PropertySection is the section that holds GNU properties.
 const PropertySection = ".note.gnu.property"
 
@@ -117,8 +128,5 @@ func (h Header) PropertyNote(properties ...Property) NewSection {
 		data.out = append(data.out, p.Data...)
 		data.pad(align)
 	}
-	note := encoder{Header: h}
-	note.u32(uint32(len(propertyOwner)+1), uint32(len(data.out)), propertyNoteType)
-	note.out = append(append(note.out, propertyOwner+"\x00"...), data.out...)
-	return NewSection{Name: PropertySection, Type: elf.SHT_NOTE, Flags: elf.SHF_ALLOC, Align: align, Contents: span.Of(note.out)}
+	return h.NoteSection(PropertySection, align, Note{Owner: propertyOwner, Type: propertyNoteType, Data: data.out})
 }

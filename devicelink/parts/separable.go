@@ -1,0 +1,43 @@
+package parts
+
+import (
+	"slices"
+
+	"fatlink/internal/bitcode"
+)
+
+// separable returns the symbols that some parts emit, in link order, if no other
+// separable parts in the same run of LLVM could change their code. Else it returns nil.
+//
+// LLVM merges equal constants, weighs the functions that it may specialise against
+// one another, and hands inline assembly to one assembler, so the parts must be
+// without these. What is left are passes over one kernel at a time.
+func separable(parts []*part, users map[*global]int) []string {
+	var symbols []string
+	for _, part := range parts {
+		if slices.ContainsFunc(part.own, func(m *module) bool { return m.annotated }) {
+			return nil
+		}
+		for _, g := range part.reached {
+			if users[g] > 1 || !g.isSeparable() {
+				return nil
+			}
+			if g.kept && g.Name != hostUsedList {
+				symbols = append(symbols, g.SymbolName())
+			}
+		}
+	}
+	return symbols
+}
+
+func (g *global) isSeparable() bool {
+	switch {
+	case g.Name == hostUsedList, g.isLDS() && !g.kept:
+		return true // neither needs a place in the object
+	case g.Section != "" || g.Definition == nil || g.Definition.HasAssembly || g.hasUnknownCallees():
+		return false
+	case g.isCallable():
+		return g.inlined && g.copyable() && !g.usesLDS()
+	}
+	return (g.Kernel || g.Kind == bitcode.Variable && !g.isLDS()) && g.symbol != nil && g.isExported()
+}
