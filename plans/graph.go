@@ -59,11 +59,12 @@ type node struct {
 
 // outcome is what a job leaves behind.
 type outcome struct {
-	added    []*Action
-	notes    []string
-	commands []string // as a shell would take them
-	cache    cacheUse
-	err      error
+	added     []*Action
+	successor *Action // among them
+	notes     []string
+	commands  []string // as a shell would take them
+	cache     cacheUse
+	err       error
 }
 
 func newGraph(roots []*Action) *Graph {

@@ -33,6 +33,12 @@ func (j *Job) Add(actions ...*Action) {
 	j.update(func() { j.outcome.added = append(j.outcome.added, actions...) })
 }
 
+// HandOver adds an action that finishes this one's work: whatever comes after this one waits for it too.
+func (j *Job) HandOver(successor *Action) {
+	j.Add(successor)
+	j.update(func() { j.outcome.successor = successor })
+}
+
 // Exec runs a command, or has the cache serve it, and shows what it printed.
 // A tool that fails gives an *ExitError.
 func (j *Job) Exec(ctx context.Context, command *Command) error {

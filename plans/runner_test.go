@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -183,4 +184,32 @@ func BenchmarkTenActions(b *testing.B) {
 		}
 		mustRun(b, Runner{}, last)
 	}
+}
+
+func TestWhatComesAfterAnActionWaitsForItsSuccessors(t *testing.T) {
+	var done atomic.Bool
+	last := step("last", func(*Job) error {
+		time.Sleep(50 * time.Millisecond)
+		done.Store(true)
+		return nil
+	})
+	first := step("first", func(job *Job) error {
+		job.HandOver(step("second", func(job *Job) error {
+			job.HandOver(last)
+			return nil
+		}))
+		return nil
+	})
+	waits := func(*Job) error {
+		if !done.Load() {
+			return errors.New("the last successor has yet to end")
+		}
+		return nil
+	}
+	late := step("late", func(job *Job) error {
+		time.Sleep(20 * time.Millisecond)
+		job.Add(step("added late", waits, first))
+		return nil
+	})
+	equal(t, "actions", len(mustRun(t, Runner{Jobs: 4}, step("after", waits, first), late).nodes), 6)
 }

@@ -90,7 +90,7 @@ func (s *scheduler) register(adder *node, action *Action) *node {
 	}
 	n := s.newNode(action)
 	for _, before := range action.After {
-		if need := s.register(adder, before); need != nil {
+		for need := s.register(adder, before); need != nil; need = s.successorOf(need, adder) {
 			n.needs = append(n.needs, need)
 		}
 	}
@@ -108,6 +108,14 @@ func (s *scheduler) register(adder *node, action *Action) *node {
 		s.enqueue(n, len(s.ready))
 	}
 	return n
+}
+
+// successorOf returns what has taken over from n, for any action but those that n adds itself.
+func (s *scheduler) successorOf(n, adder *node) *node {
+	if n.state != succeeded || n == adder {
+		return nil
+	}
+	return s.graph.nodes[n.successor]
 }
 
 func (s *scheduler) newNode(action *Action) *node {
@@ -221,12 +229,15 @@ func (s *scheduler) finish(ctx context.Context, n *node) {
 	default:
 		n.state = succeeded
 	}
-	for _, next := range n.dependents {
-		if next.waiting--; next.waiting == 0 {
-			s.enqueueInOrder(next)
-		}
-	}
 	if len(n.added) > 0 {
 		s.add(n, n.added)
+	}
+	successor := s.graph.nodes[n.successor]
+	for _, next := range n.dependents {
+		if successor != nil {
+			next.needs, successor.dependents = append(next.needs, successor), append(successor.dependents, next)
+		} else if next.waiting--; next.waiting == 0 {
+			s.enqueueInOrder(next)
+		}
 	}
 }
