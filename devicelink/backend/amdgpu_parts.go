@@ -5,11 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"fatlink/devicelink/parts"
+	"fatlink/internal/facts"
 	"fatlink/internal/scratch"
 	"fatlink/internal/span"
 	"fatlink/plans"
@@ -17,50 +20,54 @@ import (
 
 // inParts returns the actions of an amdgcn link: one that generates code for
 // each batch of independent parts and one that links the results, or else the
-// whole link alone.
+// whole link alone. If the parts depend on a trial, that comes first and adds the rest.
 func (r *recipe) inParts(ctx context.Context) ([]*plans.Action, error) {
 	l := r.link
-	whole := func(notes ...string) []*plans.Action {
-		action := r.lld(l.name(), l.Inputs, l.output)
-		action.Notes = append(action.Notes, notes...)
-		return []*plans.Action{action}
-	}
+	s := &splitLink{recipe: r, names: map[string]int{}, callers: map[string]*plans.Action{}, separable: map[*plans.Action]separable{}}
+	s.pool = &plans.Pool{Merge: s.merge}
 	if len(l.Inputs) < 2 || !hasBitcode(l.Inputs) {
-		return whole(), nil
+		return s.follow(&parts.Plan{})
 	}
 	options, err := r.splitOptions()
 	if err != nil {
-		return whole("linked whole: " + err.Error()), nil
+		return s.follow(parts.Whole(err))
 	}
 	modules := make([]span.Span, len(l.Inputs))
 	for i, input := range l.Inputs {
 		modules[i] = input.Image.Data
 	}
 	stem, _ := filepath.Abs(l.stem()) // it only has to tell most links apart
-	plan := parts.Remembered(ctx, l.Options.Facts, stem+" "+string(l.Kind), modules, options)
+	s.memo, err = parts.NewMemo(l.Options.Facts, stem+" "+string(l.Kind), modules,
+		options, ownStamp(), facts.Stamp(r.jobs[0][0]), r.jobs, l.Options.CacheDir == "")
+	if err != nil {
+		return nil, err
+	}
+	if plan := s.memo.Recall(); plan != nil {
+		return s.follow(plan)
+	}
+	plan, trial := parts.Split(ctx, modules, options)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if len(plan.Batches) == 0 {
-		return whole(plan.Notes...), nil
+	if trial != nil {
+		return s.try(trial)
 	}
+	s.memo.Keep(plan)
+	return s.follow(plan)
+}
 
-	s := &splitLink{recipe: r, names: map[string]int{}, callers: map[string]*plans.Action{}, separable: map[*plans.Action]separable{}}
-	s.pool = &plans.Pool{Merge: s.merge}
-	for _, batch := range plan.Batches {
-		if err := s.generate(batch); err != nil {
-			return nil, err
-		}
-	}
-	final := s.linkObjects()
-	final.Notes = plan.Notes
-	return append(s.actions, final), nil
+// ownStamp changes with this program.
+func ownStamp() string {
+	self, _ := os.Executable() // without it, the stamp says that it is missing
+	return facts.Stamp(self)
 }
 
 // splitLink gathers the actions of a link in parts.
 type splitLink struct {
 	*recipe
-	actions []*plans.Action
+	memo    *parts.Memo
+	actions []*plans.Action // that have yet to be handed out
+	trials  int
 	objects []string
 	names   map[string]int           // how many batches have had each
 	callers map[string]*plans.Action // by the text that each assembles
@@ -69,10 +76,37 @@ type splitLink struct {
 	separable map[*plans.Action]separable // the pool's members
 }
 
+// takeActions hands out the actions that have been gathered, and one that comes after them.
+func (s *splitLink) takeActions(last *plans.Action) []*plans.Action {
+	actions := slices.Concat(s.actions, []*plans.Action{last})
+	s.actions = nil
+	return actions
+}
+
+// follow returns the actions that carry out a plan.
+func (s *splitLink) follow(plan *parts.Plan) ([]*plans.Action, error) {
+	for _, batch := range plan.Batches {
+		if err := s.generate(batch); err != nil {
+			return nil, err
+		}
+	}
+	last := s.linkWhole
+	if len(plan.Batches) > 0 {
+		last = s.linkObjects
+	}
+	action := last()
+	action.Notes = append(action.Notes, plan.Notes...)
+	return s.takeActions(action), nil
+}
+
+func (s *splitLink) linkWhole() *plans.Action {
+	return s.lld(s.link.name(), s.link.Inputs, s.link.output)
+}
+
 // splitOptions reads lld's line. It fails on any option not known to mean the
 // same for parts as for the whole.
 func (r *recipe) splitOptions() (parts.Options, error) {
-	options := parts.Options{Inlines: true}
+	options := parts.Options{LLVM: r.link.clang.Major, Level: 2}
 	const oldestCompared = 19
 	if r.link.clang.Major < oldestCompared {
 		return options, fmt.Errorf("parts need clang %d or later", oldestCompared)
@@ -88,7 +122,7 @@ func (r *recipe) splitOptions() (parts.Options, error) {
 		case slices.Contains([]string{"-o", "-L", "-m", "-flavor"}, arg):
 			i++
 		case hasPrefix(option, "plugin-opt=O", "lto-O"):
-			options.Inlines = !strings.HasSuffix(option, "O0") && !strings.HasSuffix(option, "O1")
+			options.Level, _ = strconv.Atoi(option[strings.IndexByte(option, 'O')+1:]) // lld reports a bad one
 		case hasPrefix(option, "lto-partitions=", "plugin-opt=lto-partitions="):
 			options.Partitions = !strings.HasSuffix(option, "=1")
 		case arg == inputsMark, arg != option && isNeutral(option):
@@ -110,18 +144,50 @@ func isNeutral(option string) bool {
 
 // generate adds the action that turns a batch into one object.
 func (s *splitLink) generate(batch parts.Batch) error {
-	l := s.link
-	stem := filepath.Join(l.Dir, fmt.Sprintf("part-%d", len(s.objects)))
+	stem := filepath.Join(s.link.Dir, fmt.Sprintf("part-%d", len(s.objects)))
+	object := stem + ".o"
+	name, notes := s.describe(batch)
+	action, err := s.compile(name, batch, stem, func(files []string) *plans.Command { return s.codeGenerator(files, object) })
+	if err != nil {
+		return err
+	}
+	action.Notes = notes
+	if symbols := batch.Separable; len(symbols) > 0 {
+		action.Pool, s.separable[action] = s.pool, separable{s.inputsOf(batch), symbols, object}
+		finishWith(action.Command, fmt.Sprintf("cut out %q", symbols), func() error { return cutOutInPlace(object, symbols) })
+	} else {
+		finishWith(action.Command, "ungroup", func() error { return ungroup(object) })
+	}
+	s.actions, s.objects = append(s.actions, action), append(s.objects, object)
+	return nil
+}
+
+// finishWith has a command's output reworked. The words go into its cache key, so
+// they must change when the work does.
+func finishWith(command *plans.Command, words string, finish func() error) {
+	if command.Finish = finish; command.Files != nil {
+		command.Files.Finishing = words
+	}
+}
+
+func (s *splitLink) inputsOf(batch parts.Batch) []Input {
 	inputs := make([]Input, len(batch.Inputs))
 	for i, index := range batch.Inputs {
-		inputs[i] = l.Inputs[index]
+		inputs[i] = s.link.Inputs[index]
 	}
-	files, object := paths(inputs), stem+".o"
+	return inputs
+}
+
+// compile returns an action that runs lld on a batch, with the further files that
+// this needs named after stem.
+func (s *splitLink) compile(name string, batch parts.Batch, stem string, lld func(files []string) *plans.Command) (*plans.Action, error) {
+	inputs := s.inputsOf(batch)
+	files := paths(inputs)
 	var extra []string
 	if len(batch.Foreign) > 0 {
 		foreign := stem + "-foreign.o"
 		if err := writeClaims(foreign, batch.Foreign); err != nil {
-			return err
+			return nil, err
 		}
 		files, extra = slices.Insert(files, 0, foreign), append(extra, allowDuplicates)
 	}
@@ -129,34 +195,22 @@ func (s *splitLink) generate(batch parts.Batch) error {
 	if batch.Callers != "" {
 		assemble, err := s.assemble(batch.Callers, stem+"-callers")
 		if err != nil {
-			return err
+			return nil, err
 		}
 		files, after = append(files, assemble.Command.Files.Outputs...), append(after, assemble)
 	}
-	name, notes := s.describe(batch)
-	action := l.newAction(name, s.codeGenerator(files, object, extra...), inputs)
-	action.After, action.Notes = append(action.After, after...), notes
-
-	command, finishing := action.Command, "ungroup"
-	command.Finish = func() error { return ungroup(object) }
-	if len(batch.Separable) > 0 {
-		action.Pool, s.separable[action] = s.pool, separable{inputs, batch.Separable, object}
-		finishing = "cut out " + strings.Join(batch.Separable, "\x00")
-		command.Finish = func() error { return cutOutInPlace(object, batch.Separable) }
-	}
-	if command.Files != nil {
-		command.Files.Finishing = finishing
-	}
-	s.actions, s.objects = append(s.actions, action), append(s.objects, object)
-	return nil
+	command := lld(files)
+	command.Args = append(command.Args, extra...)
+	action := s.link.newAction(name, command, inputs)
+	action.After = append(action.After, after...)
+	return action, nil
 }
 
 // codeGenerator returns the command that compiles some bitcode files to one object.
-func (s *splitLink) codeGenerator(files []string, object string, extra ...string) *plans.Command {
+func (s *splitLink) codeGenerator(files []string, object string) *plans.Command {
 	command := s.direct(files, object)
 	// Choosing one ThinLTO module, where there is none, stops lld once it has generated the code.
-	own := []string{"--lto-partitions=1", "--threads=1", "--lto-obj-path=" + object, "--thinlto-single-module=none"}
-	command.Args = slices.Concat(command.Args, own, extra)
+	command.Args = append(command.Args, "--lto-partitions=1", "--threads=1", "--lto-obj-path="+object, "--thinlto-single-module=none")
 	return command
 }
 
@@ -211,13 +265,19 @@ func (s *splitLink) linkObjects() *plans.Action {
 	action.After = slices.Clone(s.actions)
 	action.Run = func(ctx context.Context, job *plans.Job) error {
 		output, err := job.Capture(ctx, command)
-		if exit, ok := errors.AsType[*plans.ExitError](err); ok && exit.Signal == 0 {
-			reason, _, _ := bytes.Cut(output.Stderr, []byte("\n"))
+		if reason, ok := rejection(output, err); ok {
 			job.Notef("linked whole after all: %s", reason)
-			return s.link.exec(ctx, job, s.lld(s.link.name(), s.link.Inputs, s.link.output).Command)
+			return s.link.exec(ctx, job, s.linkWhole().Command)
 		}
 		job.Show(output)
 		return err
 	}
 	return action
+}
+
+// rejection returns the first line of a tool that has failed of its own accord.
+func rejection(output plans.Output, err error) (string, bool) {
+	exit, ok := errors.AsType[*plans.ExitError](err)
+	reason, _, _ := bytes.Cut(output.Stderr, []byte("\n"))
+	return string(reason), ok && exit.Signal == 0
 }

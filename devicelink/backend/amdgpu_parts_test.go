@@ -27,7 +27,7 @@ import (
 // TestPartsEqualWholeProgram links each case of testdata/parts in parts, and
 // compares the image with that of whole-program LTO. In a case's first lines,
 // "expect:" gives text of the explanation (after "!", text that it lacks), and
-// "flags:" more options for the compiler.
+// "flags:" more options for the compiler, and "link:" the link's level if not -O2.
 func TestPartsEqualWholeProgram(t *testing.T) {
 	cases, err := filepath.Glob("testdata/parts/*.txtar")
 	if err != nil || len(cases) == 0 {
@@ -56,7 +56,8 @@ func TestPartsEqualWholeProgram(t *testing.T) {
 func testPartsCase(t *testing.T, archive *txtar.Archive, clang string, store facts.Store) {
 	dir := t.TempDir()
 	modules := compilePartsCase(t, archive, clang, dir)
-	image, explanation := linkInParts(t, clang, store, 1, modules)
+	level := append(directives(archive, "link"), "-O2")[0]
+	image, explanation := linkInParts(t, clang, level, store, 1, modules)
 	t.Logf("the explanation:\n%s", explanation)
 	for _, expect := range directives(archive, "expect") {
 		if text, absent := strings.CutPrefix(expect, "!"); strings.Contains(explanation, text) == absent {
@@ -67,12 +68,12 @@ func testPartsCase(t *testing.T, archive *txtar.Archive, clang string, store fac
 		t.Error("lld rejected the parts")
 	}
 	if strings.Contains(explanation, "shared a run") {
-		alone, _ := linkInParts(t, clang, store, len(modules), modules)
+		alone, _ := linkInParts(t, clang, level, store, len(modules), modules)
 		testenv.Run(t, dir, "cmp", image, alone)
 	}
 
 	whole := filepath.Join(dir, "whole")
-	testenv.Run(t, dir, clang, append([]string{"--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-flto", "-nogpulib", "-O2", "-o", whole}, modules...)...)
+	testenv.Run(t, dir, clang, append([]string{"--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-flto", "-nogpulib", level, "-o", whole}, modules...)...)
 	want, got := gputest.ReadBare(t, whole), gputest.ReadBare(t, image)
 	// The whole link numbers local functions whose names clash, and parts may keep an unused copy.
 	for name := range want.Functions {
@@ -128,12 +129,12 @@ func compilePartsCase(t *testing.T, archive *txtar.Archive, clang, dir string) [
 	return modules
 }
 
-func linkInParts(t *testing.T, clang string, store facts.Store, jobs int, modules []string) (image, explanation string) {
+func linkInParts(t *testing.T, clang, level string, store facts.Store, jobs int, modules []string) (image, explanation string) {
 	dir := t.TempDir()
 	target := bundler.NewTarget("amdgcn-amd-amdhsa", "gfx90a")
 	job := &backend.Job{Kind: bundler.HIP, Target: target, Dir: dir, Options: &backend.Options{
 		Clang:        func() (*toolchain.Clang, error) { return toolchain.Open(t.Context(), clang, store) },
-		CompilerArgs: []backend.Arg{{Value: "-O2"}},
+		CompilerArgs: []backend.Arg{{Value: level}},
 	}}
 	for _, path := range modules {
 		data, err := os.ReadFile(path)

@@ -20,13 +20,7 @@ const (
 // Whether a run ends after a part is a draw that goes by that part alone, with
 // its first kernel's name for a seed and odds that grow with its size. An edit, or
 // a new or lost module, can therefore move no boundary but its own.
-func batch(parts []*part) []Batch {
-	users := map[*global]int{}
-	for _, part := range parts {
-		for _, g := range part.reached {
-			users[g]++
-		}
-	}
+func batch(parts []*part, users map[*global][]*part) []Batch {
 	var batches []Batch
 	var run []*part
 	for _, current := range parts {
@@ -56,8 +50,8 @@ func isLopsided(batches []Batch) bool {
 	return largest > longWork && largest > total/2
 }
 
-func (p *part) weigh(users map[*global]int) {
-	p.overhead = startWork
+func (p *part) weigh(users map[*global][]*part) {
+	p.work, p.overhead = 0, startWork
 	for _, g := range p.reached {
 		if g.size == 0 || g.inlined && g.copyable() {
 			continue
@@ -68,7 +62,7 @@ func (p *part) weigh(users map[*global]int) {
 				own += callee.size
 			}
 		}
-		if users[g] > 1 {
+		if len(users[g]) > 1 {
 			p.overhead += own
 		} else {
 			p.work += own
@@ -86,9 +80,8 @@ func (p *part) draw() float64 {
 	return float64(binary.LittleEndian.Uint32(sum[:])) / (1 << 32)
 }
 
-func newBatch(parts []*part, users map[*global]int) Batch {
+func newBatch(parts []*part, users map[*global][]*part) Batch {
 	var b Batch
-	var standIns []standIn
 	owned, included := map[*module]bool{}, map[*module]bool{}
 	for _, part := range parts {
 		b.work += part.work
@@ -98,7 +91,6 @@ func newBatch(parts []*part, users map[*global]int) Batch {
 		for _, m := range slices.Concat(part.own, part.borrowed) {
 			included[m] = true
 		}
-		standIns = append(standIns, part.standIns...)
 	}
 	for m := range included {
 		b.Inputs = append(b.Inputs, m.index)
@@ -111,7 +103,7 @@ func newBatch(parts []*part, users map[*global]int) Batch {
 	slices.Sort(b.Own)
 	slices.Sort(b.Inputs)
 	slices.Sort(b.Foreign)
-	b.Foreign, b.Callers = slices.Compact(b.Foreign), standInModule(standIns)
+	b.Foreign, b.Callers = slices.Compact(b.Foreign), standInModule(parts)
 	if len(b.Inputs) == len(b.Own) && len(b.Foreign) == 0 {
 		b.Separable = separable(parts, users)
 	}

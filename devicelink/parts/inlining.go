@@ -11,10 +11,7 @@ type inlining struct {
 	size int // in instructions, once all that may be inlined into it has been
 	// inlined is set if every call is inlined, however many there are.
 	inlined bool
-	// heedsCallers is set if it, or a function that it calls, may stay a
-	// function, whose code then depends on what its callers have in common.
-	heedsCallers bool
-	inCycle      bool // it calls itself through another function
+	inCycle bool // it calls itself through another function
 
 	refused, mayBeCold  bool // at some call
 	measuring, measured bool
@@ -27,14 +24,13 @@ const (
 	inlinedSize      = 400
 	inlinedSizeCold  = 80
 	inlinedSizeSmall = 10
-	longSize         = 1000 // too long for any call, warm or cold, that has nothing in its favour
 	callSize         = 10
 	hugeSize         = 1 << 30
 )
 
 func (p *program) predictInlining() {
 	limit := inlinedSize
-	if !p.options.Inlines {
+	if !p.options.inlines() {
 		limit = 0
 	} else if slices.ContainsFunc(p.reachable, func(g *global) bool { return g.Kernel && g.Attributes.Small }) {
 		limit = inlinedSizeSmall
@@ -78,7 +74,6 @@ func (g *global) measure(limit int) {
 		if g.size += callSize; !callee.neverInlined() {
 			g.size = min(g.size+callee.size-callSize, hugeSize)
 		}
-		g.heedsCallers = g.heedsCallers || callee.heedsCallers
 	}
 	if g.Attributes.Small {
 		limit = min(limit, inlinedSizeSmall)
@@ -87,6 +82,5 @@ func (g *global) measure(limit int) {
 	}
 	wanted := g.size <= limit || g.Attributes.AlwaysInline && limit > 0
 	g.inlined = wanted && !recursive && !g.inCycle && !g.neverInlined() && !g.refused
-	g.heedsCallers = g.heedsCallers || !g.inlined && !g.Kernel
 	g.measuring = false
 }

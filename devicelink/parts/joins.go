@@ -10,7 +10,7 @@ import (
 // part is modules whose code must be generated together.
 type part struct {
 	own []*module
-	// reached is what its roots reach in the linked program.
+	// reached is what its roots and escorts reach in the linked program.
 	reached []*global
 	// borrowed are the further modules in which it finds those definitions.
 	borrowed []*module
@@ -23,6 +23,11 @@ type part struct {
 type joiner struct {
 	*program
 	notes []string
+	// behind has, for each global that leads to any bond, the nearest.
+	behind map[*global]*bond
+	// These are as settle last left them.
+	current []*part
+	users   map[*global][]*part // the parts that reach each definition
 }
 
 func (m *module) first() *module {
@@ -47,20 +52,45 @@ func (j *joiner) join(a, b *module, reason string, args ...any) {
 	j.notes = append(j.notes, fmt.Sprintf("%s joins %s: ", b.name, a.name)+fmt.Sprintf(reason, args...))
 }
 
-// partition returns the parts in link order, and a note for each join.
-func (p *program) partition() ([]*part, []string) {
-	j := &joiner{program: p}
-	j.joinBySharing()
-	for {
-		parts, joins := j.parts(), len(j.notes)
-		if len(parts) > 1 {
-			j.joinByCallers(parts)
-			j.joinUnlendable(parts)
+// joinUsers joins all the parts that reach g.
+func (j *joiner) joinUsers(g *global, reason string) {
+	for _, user := range j.users[g] {
+		j.join(j.users[g][0].own[0], user.own[0], "both call %s, %s", g.Name, reason)
+	}
+}
+
+// settle brings the parts up to date with the joins, and makes those that follow from them.
+func (j *joiner) settle() {
+	for changed := true; changed; {
+		joins := len(j.notes)
+		j.current, j.users = j.parts(), map[*global][]*part{}
+		for _, part := range j.current {
+			for _, g := range part.reached {
+				j.users[g] = append(j.users[g], part)
+			}
 		}
-		if len(j.notes) == joins {
-			return parts, j.notes
+		j.joinUnlendable(j.current)
+		changed = j.escort() || len(j.notes) > joins
+	}
+}
+
+// escort has all users of a function that can have no stand-in, such as a static
+// one, take all its callers along. It reports whether any part has grown.
+func (j *joiner) escort() (grown bool) {
+	for caller, callee := range j.unseenCalls() {
+		switch {
+		case callee.canStandIn():
+		case j.behind[caller] != nil:
+			j.joinUsers(callee, "which no stand-in can call, and one does so through "+caller.Name)
+		default:
+			for _, user := range j.users[callee] {
+				if m := user.own[0]; !slices.Contains(m.escorts, caller) {
+					m.escorts, grown = append(m.escorts, caller), true
+				}
+			}
 		}
 	}
+	return grown
 }
 
 // A bond is something that all its users must be in one part for. It is a
@@ -129,16 +159,16 @@ func (g *global) describe() string {
 // visited once: whoever comes second shares all that lies behind it.
 func (j *joiner) joinBySharing() {
 	bonds := j.bonds()
-	behind := j.bondsBehind(bonds)
+	j.behind = j.bondsBehind(bonds)
 	visitor := map[*global]*module{}
 	for _, m := range j.modules {
 		for pending := slices.Clone(m.roots); len(pending) > 0; pending = pending[1:] {
 			g := pending[0]
-			if behind[g] == nil {
+			if j.behind[g] == nil {
 				continue
 			}
 			if earlier := visitor[g]; earlier != nil {
-				j.join(earlier, m, "%s", behind[g].reason)
+				j.join(earlier, m, "%s", j.behind[g].reason)
 				continue
 			}
 			visitor[g] = m
@@ -202,6 +232,9 @@ func (p *program) parts() []*part {
 	}
 	for _, part := range parts {
 		roots := part.roots()
+		for _, m := range part.own {
+			roots = append(roots, m.escorts...)
+		}
 		part.reached = closure(roots, (*global).target)
 		needed := map[*module]bool{}
 		for _, g := range closure(roots, (*global).nearest) {

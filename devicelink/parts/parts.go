@@ -8,10 +8,11 @@
 // borrows the module that defines them, and ends up with a private copy.
 //
 // That keeps the program's meaning. To keep its instructions too, parts are also
-// joined where LLVM compiles one function by what it finds in others; joins.go
-// and callers.go list those cases. Whatever is not understood is linked whole.
+// joined where LLVM compiles one function by what it finds in others: joins.go
+// lists the cases that are plain to see, and rehearsal.go asks LLVM about the
+// rest. Whatever is not understood is linked whole.
 //
-// The result depends on the modules' contents and order, and on nothing else.
+// The result depends on the modules' contents and order, and on the version of LLVM.
 package parts
 
 import (
@@ -23,9 +24,13 @@ import (
 
 // Options describe the optimiser that the link will run.
 type Options struct {
-	Inlines    bool // it runs at -O2 or above
+	LLVM       int  // its major version
+	Level      int  // from -O0 to -O3
 	Partitions bool // linking whole would generate code in several threads
 }
+
+// inlines reports whether it also propagates constants between functions.
+func (o Options) inlines() bool { return o.Level >= 2 }
 
 // Plan is how to link a target.
 type Plan struct {
@@ -54,29 +59,36 @@ type Batch struct {
 	work int
 }
 
-// Split plans the link of some modules. Damaged input is linked whole, so that
-// the linker reports it.
-func Split(ctx context.Context, inputs []span.Span, options Options) *Plan {
+// Split plans the link of some modules, or returns the first trial that the plan
+// depends on. Damaged input is linked whole, so that the linker reports it.
+func Split(ctx context.Context, inputs []span.Span, options Options) (*Plan, *Trial) {
 	p, err := load(ctx, inputs, options)
 	if err != nil {
-		return whole(err)
+		return Whole(err), nil
 	}
 	if err := p.classify(); err != nil {
-		return whole(err)
+		return Whole(err), nil
 	}
-	parts, notes := p.partition()
-	plan := &Plan{Parts: len(parts), Batches: batch(parts)}
-	summary := fmt.Sprintf("%s in %s", count(len(parts), "independent part"), count(len(plan.Batches), "batch"))
+	j := &joiner{program: p}
+	j.joinBySharing()
+	return j.rehearse()
+}
+
+// plan batches the parts as they stand.
+func (j *joiner) plan() *Plan {
+	plan := &Plan{Parts: len(j.current), Batches: batch(j.current, j.users)}
+	summary := fmt.Sprintf("%s in %s", count(plan.Parts, "independent part"), count(len(plan.Batches), "batch"))
 	if len(plan.Batches) < 2 {
 		summary, plan.Batches = "linked whole: "+summary, nil
-	} else if options.Partitions && isLopsided(plan.Batches) {
+	} else if j.options.Partitions && isLopsided(plan.Batches) {
 		summary, plan.Batches = "linked whole: "+summary+", one of them too large for a single thread", nil
 	}
-	plan.Notes = append([]string{summary}, notes...)
+	plan.Notes = append([]string{summary}, j.notes...)
 	return plan
 }
 
-func whole(reason error) *Plan {
+// Whole is the plan of a link that cannot be split.
+func Whole(reason error) *Plan {
 	return &Plan{Parts: 1, Notes: []string{"linked whole: " + reason.Error()}}
 }
 

@@ -69,33 +69,72 @@ func TestExplanations(t *testing.T) {
 			"define hidden void @f() {\ncall void @g()\nret void\n}\ndefine hidden void @g() {\ncall void @f()\nret void\n}\n" + a,
 			"define internal void @f() noinline {\nret void\n}\n" + b,
 		}},
-		{"both call helper, in different ways", []string{
-			"declare hidden void @f(ptr)\n" + kernel("a", "call void @f(ptr %p)"),
-			"declare hidden void @g(ptr)\n" + kernel("b", "call void @g(ptr %p)"),
-			"define internal void @helper(i32) noinline {\nret void\n}\n" +
-				"define hidden void @f(ptr) {\ncall void @helper(i32 1)\nret void\n}\ndefine hidden void @g(ptr) {\ncall void @helper(i32 2)\nret void\n}\n",
+		{"both call helper, which no stand-in can call, and one does so through b", []string{
+			"declare hidden void @f()\n" + a,
+			"define internal void @helper() noinline {\nret void\n}\ndefine hidden void @f() {\ncall void @helper()\nret void\n}\n" +
+				kernel("b", "call void @helper()"),
 		}},
 	} {
-		if notes := strings.Join(Split(t.Context(), assemble(t, test.modules...), Options{Inlines: true}).Notes, "\n"); !strings.Contains(notes, test.want) {
+		plan, _ := Split(t.Context(), assemble(t, test.modules...), Options{LLVM: 22, Level: 2}) // too small for a trial
+		if notes := strings.Join(plan.Notes, "\n"); !strings.Contains(notes, test.want) {
 			t.Errorf("want %q in:\n%s", test.want, notes)
 		}
 	}
 }
 
-func TestRememberedFollowsTheInputs(t *testing.T) {
+func TestMemoFollowsTheInputsAndTheSetting(t *testing.T) {
 	long := strings.Repeat("store volatile i32 0, ptr %p\n", startWork)
-	const variable = "@v = weak hidden addrspace(1) global i32 0\n"
-	const use = "store i32 1, ptr addrspace(1) @v"
-	apart := assemble(t, kernel("a", long), kernel("b", long), kernel("c", long))
-	joined := assemble(t, variable+kernel("a", long+use), kernel("b", long), variable+kernel("c", long+use))
+	modules, edited := assemble(t, kernel("a", long), kernel("b", long)), assemble(t, kernel("a", long), kernel("c", long))
 	store := facts.Store{Dir: t.TempDir()}
+	memo := func(modules []span.Span, setting string) *Memo {
+		memo, err := NewMemo(store, "link", modules, setting)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return memo
+	}
+	plan, _ := Split(t.Context(), modules, Options{})
+	memo(modules, "-O2").Keep(plan)
+	if diff := cmp.Diff(plan, memo(modules, "-O2").Recall(), cmpopts.IgnoreUnexported(Batch{})); diff != "" || len(plan.Batches) != 2 {
+		t.Errorf("%d batches, want 2\n%s", len(plan.Batches), diff)
+	}
+	if memo(edited, "-O2").Recall() != nil || memo(modules, "-O3").Recall() != nil {
+		t.Error("a plan was recalled for another link")
+	}
+}
+
+// rehearse answers each trial with a summary in which kernel a differs whenever the
+// culprit has a stand-in. It returns the plan's notes and the trials' purposes.
+func rehearse(t *testing.T, modules []span.Span, culprit string) (notes string, purposes []string) {
+	plan, trial := Split(t.Context(), modules, Options{LLVM: 22, Level: 2})
+	for trial != nil {
+		summary := Summary{quote("a"): {Digest: 1}}
+		if strings.Contains(trial.Callers, "@"+quote(culprit)) {
+			summary[quote("a")] = summarised{Digest: 2}
+		}
+		purposes = append(purposes, trial.Purpose)
+		plan, trial = trial.Next(summary)
+	}
+	return strings.Join(plan.Notes, "\n"), purposes
+}
+
+func TestOnlyTheUsersOfAFailedStandInAreJoined(t *testing.T) {
+	long := strings.Repeat("store volatile i32 0, ptr %p\n", 2*startWork)
+	const declare, both = "declare hidden void @common()\ndeclare hidden void @rare()\n", "call void @common()\ncall void @rare()"
+	modules := assemble(t,
+		declare+kernel("a", long+both), declare+kernel("b", long+both), declare+kernel("c", long+"call void @common()"),
+		"define hidden void @common() {\nret void\n}\ndefine hidden void @rare() {\nret void\n}\n")
 	for _, test := range []struct {
-		modules []span.Span
-		parts   int
-	}{{apart, 3}, {apart, 3}, {joined, 2}, {joined, 2}, {apart, 3}} {
-		got := Remembered(t.Context(), store, "link", test.modules, Options{})
-		if diff := cmp.Diff(Split(t.Context(), test.modules, Options{}), got, cmpopts.IgnoreUnexported(Batch{})); diff != "" || len(got.Batches) != test.parts {
-			t.Errorf("%d batches, want %d\n%s", len(got.Batches), test.parts, diff)
+		culprit string
+		notes   string
+		trials  int
+	}{
+		{"none", "3 independent parts in 3 batches", 3},
+		{"rare", "2 independent parts in 2 batches\nb joins a: both call rare, and LLVM fits their code to all of its calls", 4},
+		{"common", "linked whole: 1 independent part in 1 batch", 4},
+	} {
+		if notes, purposes := rehearse(t, modules, test.culprit); !strings.HasPrefix(notes, test.notes) || len(purposes) != test.trials {
+			t.Errorf("with %s at fault, the trials %q gave:\n%s", test.culprit, purposes, notes)
 		}
 	}
 }
@@ -110,7 +149,7 @@ func batchesOf(sizes []int) []string {
 		parts = append(parts, &part{own: []*module{m}, reached: []*global{g}})
 	}
 	var batches []string
-	for _, b := range batch(parts) {
+	for _, b := range batch(parts, nil) {
 		batches = append(batches, fmt.Sprint(b.Own))
 	}
 	return batches
@@ -144,7 +183,11 @@ func FuzzSplit(f *testing.F) {
 	f.Add(seed, []byte{})
 	f.Fuzz(func(t *testing.T, a, b []byte) {
 		for _, modules := range [][]span.Span{{span.FromBytes("a", a)}, {span.FromBytes("a", a), span.FromBytes("b", b)}} {
-			if plan := Split(t.Context(), modules, Options{Inlines: true}); len(plan.Notes) == 0 || len(plan.Batches) == 1 {
+			plan, trial := Split(t.Context(), modules, Options{LLVM: 22, Level: 2})
+			for summary, _ := Summarise(modules[0]); trial != nil; {
+				plan, trial = trial.Next(summary)
+			}
+			if len(plan.Notes) == 0 || len(plan.Batches) == 1 {
 				t.Errorf("%+v", plan)
 			}
 		}

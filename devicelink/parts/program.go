@@ -27,6 +27,7 @@ type module struct {
 	name    string
 	globals []global
 	roots   []*global // the definitions that are emitted on its account
+	escorts []*global // other parts' functions that its own part takes along
 	// unlendable names something that any link with this module in it would emit.
 	unlendable string
 	// annotated is set if its object would hold more than its code, or other remarks than the first module's.

@@ -2,10 +2,9 @@ package parts
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
-	"os"
+	"slices"
 
 	"github.com/zeebo/blake3"
 
@@ -13,34 +12,20 @@ import (
 	"fatlink/internal/span"
 )
 
-// Remembered is Split, but hashes the inputs instead of decoding them if they
-// are those of the last call for the same link. The store holds one plan a link.
-func Remembered(ctx context.Context, store facts.Store, link string, inputs []span.Span, options Options) *Plan {
-	const kind = "parts"
-	digest, err := digestOf(inputs, options)
-	if err != nil {
-		return whole(err)
-	}
-	fact, found := store.Get(kind, []string{link})
-	if encoded, same := bytes.CutPrefix(fact, digest); found && same {
-		var plan Plan
-		if json.Unmarshal(encoded, &plan) == nil {
-			return &plan
-		}
-	}
-	plan := Split(ctx, inputs, options)
-	// JSON would replace the bytes of a name that is not UTF-8.
-	if encoded, err := json.Marshal(plan); err == nil && ctx.Err() == nil && !bytes.Contains(encoded, []byte(`\ufffd`)) {
-		store.Put(kind, []string{link}, append(digest, encoded...))
-	}
-	return plan
+const planFact = "parts"
+
+// Memo spares a link whose inputs are unchanged from decoding them again. The
+// store holds one plan a link.
+type Memo struct {
+	store  facts.Store
+	link   []string
+	digest []byte
 }
 
-// digestOf covers all that a plan depends on, this program among it.
-func digestOf(inputs []span.Span, options Options) ([]byte, error) {
-	self, _ := os.Executable() // without it, the stamp says that it is missing
+// NewMemo hashes the inputs. The setting holds all else that a plan depends on.
+func NewMemo(store facts.Store, link string, inputs []span.Span, setting ...any) (*Memo, error) {
 	hash := blake3.New()
-	fmt.Fprintln(hash, facts.Stamp(self), options)
+	fmt.Fprintln(hash, setting...)
 	for _, input := range inputs {
 		data, err := input.Bytes()
 		if err != nil {
@@ -49,5 +34,23 @@ func digestOf(inputs []span.Span, options Options) ([]byte, error) {
 		fmt.Fprintf(hash, "%q %d\n", input.Name(), len(data))
 		_, _ = hash.Write(data) // a hash takes everything
 	}
-	return hash.Sum(nil), nil
+	return &Memo{store, []string{link}, hash.Sum(nil)}, nil
+}
+
+// Recall returns the plan that was kept; nil if there is none.
+func (m *Memo) Recall() *Plan {
+	fact, found := m.store.Get(planFact, m.link)
+	var plan Plan
+	if encoded, same := bytes.CutPrefix(fact, m.digest); !found || !same || json.Unmarshal(encoded, &plan) != nil {
+		return nil
+	}
+	return &plan
+}
+
+// Keep stores the plan.
+func (m *Memo) Keep(plan *Plan) {
+	// JSON would replace the bytes of a name that is not UTF-8.
+	if encoded, err := json.Marshal(plan); err == nil && !bytes.Contains(encoded, []byte(`\ufffd`)) {
+		m.store.Put(planFact, m.link, slices.Concat(m.digest, encoded))
+	}
 }

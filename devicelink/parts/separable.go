@@ -12,14 +12,14 @@ import (
 // LLVM merges equal constants, weighs the functions that it may specialise against
 // one another, and hands inline assembly to one assembler, so the parts must be
 // without these. What is left are passes over one kernel at a time.
-func separable(parts []*part, users map[*global]int) []string {
+func separable(parts []*part, users map[*global][]*part) []string {
 	var symbols []string
 	for _, part := range parts {
 		if slices.ContainsFunc(part.own, func(m *module) bool { return m.annotated }) {
 			return nil
 		}
 		for _, g := range part.reached {
-			if users[g] > 1 || !g.isSeparable() {
+			if len(users[g]) > 1 || !g.isSeparable() {
 				return nil
 			}
 			if g.kept && g.Name != hostUsedList {

@@ -1,10 +1,9 @@
 package parts
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"fatlink/internal/bitcode"
@@ -13,12 +12,16 @@ import (
 // StandInSection holds what is emitted of a batch's Callers. The linker must leave it out.
 const StandInSection = ".fatlink.callers"
 
-// standIn makes the calls of a function that a batch does not see. As a rule it
-// is an available_externally function, which the optimiser takes into account
-// and then drops.
+// standIn makes the calls of a function that a batch does not see. Its one call
+// must tell LLVM no more than all of those do; the rehearsal checks that it tells no less.
 type standIn struct {
-	callee *global
-	all    *callers
+	callee     *global
+	all        *callers
+	propagated summarised // the callee, once LLVM has followed constants and ranges into it
+	tailCalled bool
+	// lasts is set if the back end must see the call too. Otherwise the stand-in is
+	// available_externally: the optimiser takes it into account, and then drops it.
+	lasts bool
 }
 
 // canStandIn reports whether another module can spell a call of g.
@@ -27,109 +30,105 @@ func (g *global) canStandIn() bool {
 	return ok && g.symbol != nil
 }
 
-// lasts reports whether the back end must see the calls too. It puts a constant
-// that all remaining callers pass into the addresses that a function computes.
-func (s standIn) lasts() bool {
-	return slices.ContainsFunc(s.all.arguments, func(a argument) bool { return a.misleads })
-}
-
-// standInModule returns a module in LLVM's assembly language; empty if none is needed.
-func standInModule(standIns []standIn) string {
+// standInModule returns a module in LLVM's assembly language; empty if the parts need none.
+func standInModule(parts []*part) string {
+	lasting := map[*global]bool{}
+	var standIns []standIn
+	for _, part := range parts {
+		for _, s := range part.standIns {
+			lasts, known := lasting[s.callee]
+			if lasting[s.callee] = lasts || s.lasts; !known {
+				standIns = append(standIns, s)
+			}
+		}
+	}
 	if len(standIns) == 0 {
 		return ""
 	}
 	slices.SortFunc(standIns, func(a, b standIn) int { return strings.Compare(a.callee.Name, b.callee.Name) })
 	m := standIns[0].callee.module
-	head := []string{`source_filename = "callers"`, "target datalayout = " + quote(m.DataLayout), "target triple = " + quote(m.Triple)}
+	head := []string{
+		`source_filename = "callers"`, "target datalayout = " + quote(m.DataLayout), "target triple = " + quote(m.Triple),
+		"declare void @llvm.memcpy.p5.p1.i32(ptr addrspace(5), ptr addrspace(1), i32, i1)",
+	}
 	var functions, kept []string
-	for i, s := range slices.Compact(standIns) {
+	for i, s := range standIns {
 		signature, _ := s.callee.module.Signature(s.callee.Global)
 		for _, line := range signature.Structures {
 			if !slices.Contains(head, line) {
 				head = append(head, line)
 			}
 		}
-		callee := fmt.Sprintf("cc %d %s @%s", s.callee.Convention, signature.Result, quote(s.callee.Name))
-		functions = append(functions, fmt.Sprintf("declare hidden %s(%s)", callee, strings.Join(signature.Parameters, ", ")))
-		parameters, calls := s.arguments(signature.Parameters)
-		for j, arguments := range calls {
-			name := fmt.Sprintf("@fatlink.caller.%d.%d", i, j)
-			functions = append(functions, s.define(signature.Result, name+"("+parameters+")", callee+"("+arguments+")"))
-			kept = append(kept, "ptr "+name)
-		}
+		name := fmt.Sprintf("@fatlink.caller.%d", i)
+		s.lasts = lasting[s.callee]
+		functions, kept = append(functions, s.define(name, signature)), append(kept, "ptr "+name)
 	}
 	used := fmt.Sprintf(`@llvm.compiler.used = appending addrspace(1) global [%d x ptr] [%s], section "llvm.metadata"`,
 		len(kept), strings.Join(kept, ", "))
 	return strings.Join(slices.Concat(head, functions, []string{used, ""}), "\n")
 }
 
-// define returns a function that makes one call. It must look like any other
-// caller: one that might recurse, or is for another processor, blocks optimisations.
-func (s standIn) define(result, header, call string) string {
+// define declares the callee and defines a function that calls it. That must look like
+// any other caller: one that might recurse, or is for another processor, blocks optimisations.
+func (s standIn) define(name string, signature bitcode.Signature) string {
 	linkage, attributes := "available_externally", "norecurse"+s.callee.spellAttributes("target-cpu", "target-features")
-	if s.lasts() {
-		linkage, attributes = "internal", attributes+s.all.commonLaunch()+" section "+quote(StandInSection)
+	if s.lasts {
+		linkage, attributes = "internal", attributes+s.all.launch()+" section "+quote(StandInSection)
 	}
-	// A tail call would oblige the callee to save registers.
-	body := "%result = notail call " + call + " noinline\n  ret " + result + " %result"
+	var parameters, body, arguments []string
+	for i, t := range signature.Parameters {
+		parameter, steps, value := s.argument(i, t)
+		parameters, body, arguments = append(parameters, parameter), append(body, steps...), append(arguments, t+" "+value)
+	}
+	callee := fmt.Sprintf("cc %d %s @%s", s.callee.Convention, signature.Result, quote(s.callee.Name))
+	marker := "notail" // one tail call obliges the callee to save registers
+	if s.tailCalled {
+		marker = "tail"
+	}
+	result, call := signature.Result, fmt.Sprintf("%s call %s(%s) noinline", marker, callee, strings.Join(arguments, ", "))
 	if result == "void" || !s.all.resultUsed {
-		result, body = "void", "notail call "+call+" noinline\n  ret void"
+		result, body = "void", append(body, call, "ret void")
+	} else {
+		body = append(body, "%result = "+call, "ret "+result+" %result")
 	}
-	return fmt.Sprintf("define %s %s %s %s {\n  %s\n  %s\n}", linkage, result, header, attributes, stackSlot, body)
+	return fmt.Sprintf("declare hidden %s(%s)\ndefine %s %s %s(%s) %s {\n  %s\n}", callee, strings.Join(signature.Parameters, ", "),
+		linkage, result, name, strings.Join(parameters, ", "), attributes, strings.Join(body, "\n  "))
 }
 
-// arguments returns a stand-in's parameters, and the arguments of the two calls
-// that between them span all that the program passes.
-func (s standIn) arguments(types []string) (parameters string, calls [2]string) {
-	var own, low, high []string
-	for i, t := range types {
-		a, name := s.all.arguments[i], fmt.Sprintf("%%a%d", i)
-		from, to := name, name
-		isPointer, isOneConstant := strings.HasPrefix(t, "ptr"), len(a.values) == 1 && !a.values[computed]
-		switch least, most, isRange := a.span(); {
-		case isOneConstant, !isPointer && !a.misleads:
-			from, to = "poison", "poison" // which leaves the batch's own calls to speak
-		case isRange:
-			from, to = strconv.FormatInt(least, 10), strconv.FormatInt(most, 10)
-		case t != "ptr addrspace(0)" || a.space() == unknownSpace:
-		case a.space() == bitcode.StackSpace:
-			from, to = "%slot", "%slot"
-		default:
-			const pointer = "addrspacecast (ptr addrspace(%d) inttoptr (i32 %d to ptr addrspace(%[1]d)) to ptr)"
-			from, to = fmt.Sprintf(pointer, a.space(), 256), fmt.Sprintf(pointer, a.space(), 512)
-		}
-		own, low, high = append(own, t+" "+name), append(low, t+" "+from), append(high, t+" "+to)
+// argument returns the value to pass for a parameter of type t. It is made of a
+// parameter of the stand-in, of which LLVM knows only its attributes.
+func (s standIn) argument(i int, t string) (parameter string, steps []string, value string) {
+	name, a, known := fmt.Sprintf("%%a%d", i), s.all.arguments[i], s.propagated.parameter(i)
+	switch {
+	case known.Unused: // or the same constant everywhere, which the batch's own calls then tell
+		return t + " " + name, nil, "poison"
+	case t != "ptr addrspace(0)" || a.space() == unknownSpace:
+		return fmt.Sprintf("%s %s %s", t, cmp.Or(known.Bounds, a.literalRange(t)), name), nil, name
 	}
-	return strings.Join(own, ", "), [2]string{strings.Join(low, ", "), strings.Join(high, ", ")}
+	return "i32 " + name, a.point(name), name + ".pointer"
 }
 
-// stackSlot defines %slot, which stands for any caller's variable.
-const stackSlot = `%private = alloca [4096 x i8], align 256, addrspace(5)
-  %slot = addrspacecast ptr addrspace(5) %private to ptr`
-
-// space is the one kind of memory that a pointer is known to point to, or else unknownSpace.
-func (a *argument) space() int {
-	if spaces := slices.Collect(maps.Keys(a.spaces)); len(spaces) == 1 {
-		return spaces[0]
-	}
-	return unknownSpace
-}
-
-// span returns the range that LLVM's constant propagation finds for an argument.
-// It meets the calls from last to first, and gives up on one that keeps growing.
-func (a *argument) span() (least, most int64, ok bool) {
-	const maxExtensions = 10
-	if a.other {
-		return 0, 0, false
-	}
-	least, most = a.integers[len(a.integers)-1], a.integers[len(a.integers)-1]
-	extensions := 0
-	for _, n := range slices.Backward(a.integers) {
-		if n < least || n > most {
-			least, most, extensions = min(least, n), max(most, n), extensions+1
+// point returns instructions that make a pointer into the argument's kind of
+// memory. Nothing is known of its contents, nor of its offset if any caller computes one.
+func (a *argument) point(name string) []string {
+	if space := a.space(); space != bitcode.StackSpace {
+		const object = "ptr addrspacecast (ptr addrspace(%d) inttoptr (i32 %d to ptr addrspace(%[1]d)) to ptr)"
+		return []string{
+			fmt.Sprintf("%s.either = trunc i32 %[1]s to i1", name),
+			fmt.Sprintf("%s.pointer = select i1 %[1]s.either, %s, %s", name, fmt.Sprintf(object, space, 256), fmt.Sprintf(object, space, 512)),
 		}
 	}
-	return least, most, extensions <= maxExtensions
+	offset := "0"
+	if a.indexed {
+		offset = name
+	}
+	return []string{
+		name + ".slot = alloca [4096 x i8], align 256, addrspace(5)",
+		fmt.Sprintf("%s.source = inttoptr i32 %[1]s to ptr addrspace(1)", name),
+		fmt.Sprintf("call void @llvm.memcpy.p5.p1.i32(ptr addrspace(5) %s.slot, ptr addrspace(1) %[1]s.source, i32 4096, i1 false)", name),
+		fmt.Sprintf("%s.flat = addrspacecast ptr addrspace(5) %[1]s.slot to ptr", name),
+		fmt.Sprintf("%s.pointer = getelementptr i8, ptr %[1]s.flat, i32 %s", name, offset),
+	}
 }
 
 // quote writes a string as LLVM's assembly language does.

@@ -184,7 +184,8 @@ func (c comparisons) equal(a, b *global) bool {
 		if ours.symbol != theirs.symbol || (ours.Linkage == bitcode.Internal) != (theirs.Linkage == bitcode.Internal) {
 			return false
 		}
-		if ours.Linkage == bitcode.Internal && (!ours.copyable() || ours.heedsCallers || !c.equal(ours, theirs)) {
+		// LTO fits a local function to the callers in its own module.
+		if ours.Linkage == bitcode.Internal && (!ours.copyable() || ours.isCallable() || !c.equal(ours, theirs)) {
 			return false
 		}
 	}

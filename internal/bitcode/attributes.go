@@ -1,6 +1,9 @@
 package bitcode
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // Attributes are those of a function or a call.
 type Attributes struct {
@@ -8,6 +11,8 @@ type Attributes struct {
 	NoInline     bool
 	Small        bool              // optsize, minsize or cold
 	Named        map[string]string // such as "target-cpu"
+	// Bounds holds, by a parameter's index, its nonnull or range attribute in LLVM's assembly language.
+	Bounds map[int]string
 
 	digest Digest // of those of the parameters and the result too
 }
@@ -19,6 +24,7 @@ const (
 	attributeName      = 3
 	attributeNameValue = 4
 	attributeType      = 6
+	attributeRange     = 7
 )
 
 // Keys of the flags that bear on inlining.
@@ -28,6 +34,12 @@ const (
 	keyNoInline     = 14
 	keyOptSize      = 19
 	keyCold         = 36
+)
+
+// Keys of the attributes that bound a value.
+const (
+	keyNonNull = 39
+	keyRange   = 92
 )
 
 // attributeGroup is the attributes of one parameter, a result or a function.
@@ -86,6 +98,14 @@ func (m *moduleReader) addGroup(a *Attributes, group attributeGroup) {
 				a.AlwaysInline = a.AlwaysInline || key == keyAlwaysInline
 				a.NoInline = a.NoInline || key == keyNoInline
 				a.Small = a.Small || key == keyMinSize || key == keyOptSize || key == keyCold
+			} else if key == keyNonNull {
+				a.bound(position, "nonnull")
+			}
+		case attributeRange: // a width, then the two ends
+			if size >= 5 && ops[2] <= 64 {
+				if size = 5; key == keyRange {
+					a.bound(position, fmt.Sprintf("range(i%d %d, %d)", ops[2], signed(ops[3]), signed(ops[4])))
+				}
 			}
 		case attributeInteger:
 			size = min(3, size)
@@ -106,9 +126,22 @@ func (m *moduleReader) addGroup(a *Attributes, group attributeGroup) {
 				}
 				a.Named[name] = value
 			}
+			// LTO hands this one down to callees, after the one pass that heeds it in them.
+			if name == "uniform-work-group-size" {
+				ops = ops[size:]
+				continue
+			}
 		}
 		a.digest, ops = a.digest.with(ops[:size]...), ops[size:]
 	}
+}
+
+// bound notes an attribute. Position 0 is the result's, and the parameters follow.
+func (a *Attributes) bound(position uint64, text string) {
+	if a.Bounds == nil {
+		a.Bounds = map[int]string{}
+	}
+	a.Bounds[int(position)-1] = text
 }
 
 // cutText splits off a string that ends with a zero.

@@ -128,8 +128,8 @@ func signed(op uint64) int64 {
 }
 
 // origin describes a global or a constant.
-func (m *Module) origin(value uint64, digest Digest) Origin {
-	origin := Origin{Constant: digest}
+func (m *Module) origin(value uint64) Origin {
+	origin := Origin{IsConstant: true}
 	if c := m.constant(value); c != nil {
 		origin.Integer, origin.IsInteger = c.integer, c.isInteger
 	}

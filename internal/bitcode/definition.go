@@ -13,6 +13,7 @@ type Definition struct {
 
 	// The rest describes a function.
 	Instructions    int
+	UsesParameter   []bool
 	Calls           []Call // direct ones, other than of intrinsics
 	CallsIndirectly bool
 	HasAssembly     bool
@@ -30,15 +31,17 @@ type Call struct {
 	Callee        int // index in Module.Globals
 	Arguments     []Origin
 	NoInline      bool
+	Tail          bool // it is marked as one that could be a jump
 	IgnoresResult bool // there is one, and it is not used
 }
 
 // Origin is what is plain to see about an argument.
 type Origin struct {
-	Constant  Digest // zero if it is computed
-	Integer   int64
-	IsInteger bool // a constant one
-	Space     int  // the address space of the variable or stack slot that it points into; else 0
+	IsConstant bool
+	Integer    int64
+	IsInteger  bool // a constant one
+	Space      int  // the address space of the variable or stack slot that it points into; else 0
+	Indexed    bool // it points at an offset that is computed
 	// Parameter, counted from 1, is the caller's own that it is, or if Derived
 	// that it is a cast or an offset of; else 0.
 	Parameter int

@@ -87,8 +87,8 @@ func (l *layout) next() byte {
 
 // local is an argument or the result of an instruction.
 type local struct {
-	space, parameter int // see Origin
-	derived, used    bool
+	Origin
+	used bool
 }
 
 // functionReader reads one body. Its values are numbered on from the module's:
@@ -122,11 +122,14 @@ func (m *moduleReader) readFunction() {
 	f := functionReader{moduleReader: m, Definition: g.Definition, firstLocal: uint64(len(m.Globals) + shared)}
 	f.locals = make([]local, arguments, arguments+64)
 	for i := range f.locals {
-		f.locals[i].parameter = i + 1
+		f.locals[i].Parameter = i + 1
 	}
 	f.readBody()
 	m.constants = m.constants[:shared]
 	f.finish()
+	for _, argument := range f.locals[:arguments] {
+		f.UsesParameter = append(f.UsesParameter, argument.used)
+	}
 }
 
 func (f *functionReader) readBody() {
@@ -189,9 +192,8 @@ func (f *functionReader) relative(distance uint64) uint64 {
 // operand notes the use of a value, and returns its origin.
 func (f *functionReader) operand(value uint64) Origin {
 	if value < f.firstLocal || value >= f.ownConstants[0] && value < f.ownConstants[1] {
-		digest := f.mention(f.Definition, value, 0)
-		f.Digest = f.Digest.with(uint64(digest))
-		return f.origin(value, digest)
+		f.Digest = f.Digest.with(uint64(f.mention(f.Definition, value, 0)))
+		return f.origin(value)
 	}
 	// How many constants a function has of its own depends on the rest of its module.
 	position := value - f.firstLocal
@@ -205,11 +207,12 @@ func (f *functionReader) operand(value uint64) Origin {
 	}
 	l := &f.locals[value-f.firstLocal]
 	l.used = true
-	return Origin{Space: l.space, Parameter: l.parameter, Derived: l.derived}
+	return l.Origin
 }
 
-// operands reads a record by its spelling, and returns the origin of its first value.
-func (f *functionReader) operands(spelling string, ops []uint64) (first Origin) {
+// operands reads a record by its spelling. It returns the origin of an offset
+// from its first value by the others.
+func (f *functionReader) operands(spelling string, ops []uint64) (offset Origin) {
 	letters, values := layout{spelling: spelling}, 0
 	for i := 0; i < len(ops); i++ {
 		value := ops[i]
@@ -228,11 +231,13 @@ func (f *functionReader) operands(spelling string, ops []uint64) (first Origin) 
 			value = f.relative(uint64(signed(value)))
 		}
 		if origin := f.operand(value); values == 0 {
-			first = origin
+			offset = Origin{Space: origin.Space, Indexed: origin.Indexed, Parameter: origin.Parameter, Derived: true}
+		} else if !origin.IsConstant {
+			offset.Indexed = true
 		}
 		values++
 	}
-	return first
+	return offset
 }
 
 func (f *functionReader) readInstruction(r *record) {
@@ -256,9 +261,9 @@ func (f *functionReader) readInstruction(r *record) {
 	origin := f.operands(spelling, ops)
 	switch {
 	case r.code == instructionAlloca:
-		f.locals = append(f.locals, local{space: StackSpace})
+		f.locals = append(f.locals, local{Origin: Origin{Space: StackSpace}})
 	case r.code == instructionCast || r.code == instructionGEP:
-		f.locals = append(f.locals, local{space: origin.Space, parameter: origin.Parameter, derived: true})
+		f.locals = append(f.locals, local{Origin: origin})
 	case hasResult:
 		f.locals = append(f.locals, local{})
 	}
@@ -266,7 +271,7 @@ func (f *functionReader) readInstruction(r *record) {
 
 // readCall reads attributes, flags, [fast-math flags], function type, callee and arguments.
 func (f *functionReader) readCall(r *record) {
-	const hasFastMath = 1 << 17
+	const isTail, hasFastMath = 1, 1 << 17
 	at := 2 + int(r.op(1)/hasFastMath&1)
 	attributes, t, callee := f.attributes(r.op(0)), f.irType(r.op(at)), f.relative(r.op(at+1))
 	f.Digest = f.Digest.with(uint64(attributes.digest), r.op(1), r.op(at-1), uint64(t.digest))
@@ -278,7 +283,7 @@ func (f *functionReader) readCall(r *record) {
 		return
 	}
 	name := f.callee(callee, t)
-	call := Call{Callee: int(callee), NoInline: attributes.NoInline}
+	call := Call{Callee: int(callee), NoInline: attributes.NoInline, Tail: r.op(1)&isTail != 0}
 	listed := name != "" && !strings.HasPrefix(name, "llvm.")
 	for i, parameter := range t.signature()[1:] {
 		if f.irType(parameter).code == typeMetadata {
