@@ -12,6 +12,7 @@ func init() {
 	register("incremental/kernel-edit", kernelEdit)
 	register("incremental/cold", coldLink)
 	register("incremental/shared-library", func(b *bench) { countParts(b, "shared-library", "one shared device library") })
+	register("incremental/library-edit", libraryEdit)
 	register("incremental/rocm", func(b *bench) { countParts(b, "rocm", "the ROCm device libraries") })
 }
 
@@ -120,24 +121,29 @@ func libraryCalls(kind string) (declarations, expression string) {
 	return "__device__ float blend(float, float), polish(float, int);", "polish(blend(x, 2), n)"
 }
 
-// countParts times a cold link of members that all call a library, and prints how it was split.
-func countParts(b *bench, kind, title string) {
-	b.workload("hip-24-members-"+kind, func() {
+// compileCallingMember is compileHIPMember for a member whose kernels call a kind of library.
+func (b *bench) compileCallingMember(kind string, n, factor int) command {
+	declarations, expression := libraryCalls(kind)
+	compile := b.compileHIPMember(n, factor, hipMemberFile(n))
+	source := strings.TrimSuffix(hipMemberFile(n), ".o") + ".hip"
+	call := "namespace member" + fmt.Sprint(n) + " {"
+	text := strings.Replace(b.read(source), call, declarations+"\n"+call, 1)
+	b.write(source, strings.Replace(text, "T sums[Tile][Tile] = {};", "float x = a[thread];\n  T sums[Tile][Tile] = {{T("+expression+")}};", 1))
+	if kind == "rocm" {
+		compile = compile.without("-nogpulib").with("--rocm-device-lib-path=" + b.tool("rocm"))
+	}
+	return compile
+}
+
+// newCallingLink generates, as the named workload, members that all call a kind of library.
+func newCallingLink(b *bench, name, kind string) hipLink {
+	b.workload("hip-24-members-"+name, func() {
 		b.write("runtime.c", hipRuntime)
 		b.write("library.hip", deviceLibrary)
 		compiles := []command{{b.tool("clang-22"), "-c", "runtime.c"}, b.hip("-nogpuinc", "-c", "library.hip")}
 		archive := command{b.tool("llvm-ar-22"), "rcs", "libhip.a"}
-		declarations, expression := libraryCalls(kind)
 		for n := range hipMembers {
-			compile := b.compileHIPMember(n, n+3, hipMemberFile(n))
-			source := strings.TrimSuffix(hipMemberFile(n), ".o") + ".hip"
-			call := "namespace member" + fmt.Sprint(n) + " {"
-			text := strings.Replace(b.read(source), call, declarations+"\n"+call, 1)
-			b.write(source, strings.Replace(text, "T sums[Tile][Tile] = {};", "float x = a[thread];\n  T sums[Tile][Tile] = {{T("+expression+")}};", 1))
-			if kind == "rocm" {
-				compile = compile.without("-nogpulib").with("--rocm-device-lib-path=" + b.tool("rocm"))
-			}
-			compiles, archive = append(compiles, compile), archive.with(hipMemberFile(n))
+			compiles, archive = append(compiles, b.compileCallingMember(kind, n, n+3)), archive.with(hipMemberFile(n))
 		}
 		b.runAll(compiles)
 		b.run(archive...)
@@ -147,6 +153,29 @@ func countParts(b *bench, kind, title string) {
 	if kind != "rocm" {
 		l.inputs = append(l.inputs, "library.o")
 	}
+	return l
+}
+
+// libraryEdit is kernelEdit for members that share functions, whose parts must be rehearsed again.
+func libraryEdit(b *bench) {
+	const edited, kind = hipMembers / 2, "shared-library"
+	l := newCallingLink(b, kind+"-edited", kind)
+	b.check(os.RemoveAll(b.path("cache")))
+	factor := 1000
+	ours := l.contestant(nameFatlink, "fatlink.out", "-B", b.hook)
+	ours.env = []string{"FATLINK_CACHE=" + b.path("cache")}
+	ours.prepare = func() {
+		factor++
+		b.run(b.compileCallingMember(kind, edited, factor)...)
+		b.run(b.tool("llvm-ar-22"), "rs", "libhip.a", hipMemberFile(edited))
+	}
+	b.compare("HIP, two architectures, 24 members that all call one shared device library; one member's kernels edited",
+		[]contestant{ours, l.contestant(nameLLVM, "llvm.out")})
+}
+
+// countParts times a cold link of members that all call a library, and prints how it was split.
+func countParts(b *bench, kind, title string) {
+	l := newCallingLink(b, kind, kind)
 	ours := l.contestant(nameFatlink, "fatlink.out", "-B", b.hook)
 	b.compare("HIP, two architectures, 24 members that all call "+title+"; no cache",
 		[]contestant{ours, l.contestant(nameLLVM, "llvm.out")}, fasterThan(nameLLVM, 1))

@@ -37,7 +37,9 @@ func TestRandomProgramsEqualWholeProgram(t *testing.T) {
 // a callee: constants, ranges, kinds of memory, dead calls and the count of calls.
 type writer struct {
 	*rand.Rand
-	plainness int // how many times likelier the first alternative is than another
+	plainness int      // how many times likelier the first alternative is than another
+	lengths   []int    // of runs of arithmetic
+	keywords  []string // before a function
 }
 
 const randomPrelude = `#define STEPS10 TIMES4(x = x * x + 3; x = x * x - 5;) x = x * x + 1; x = x * x + 2;
@@ -60,12 +62,16 @@ __device__ void reset(int *n) { *n = 0; }
 func randomProgram(seed int) string {
 	w := writer{Rand: rand.New(rand.NewPCG(uint64(seed), 0))}
 	w.plainness = []int{1, 4, 16, 64}[w.IntN(4)]
+	w.lengths, w.keywords = []int{0, 0, 10, 30, 100, 200, 300, 400, 600}, []string{"", "__noinline__ "}
+	if allInlined := w.IntN(4) == 0; allInlined {
+		w.lengths, w.keywords = w.lengths[:4], w.keywords[:1]
+	}
 	header, library := randomPrelude, randomHelpers
 	var inLibrary, inHeader []int // the functions that each can call
 	for f, functions := 0, 1+w.IntN(4); f < functions; f++ {
 		signature := fmt.Sprintf("%s f%d(float x, int n, float *p, const pair &r)", w.any("float", "float", "int"), f)
 		define := func(callees []int) string {
-			return fmt.Sprintf("__device__ %s%s { %s }\n", w.any("", "__noinline__ "), signature, w.body(callees))
+			return fmt.Sprintf("__device__ %s%s { %s }\n", w.any(w.keywords...), signature, w.body(callees))
 		}
 		switch kind := w.IntN(8); {
 		case kind < 2:
@@ -94,7 +100,8 @@ func (w writer) kernel(name string, callees []int) string {
 		calls += w.call(callees, "t", "t + (i & 1)", "s", "s + i")
 	}
 	bounds := w.mostly("", "__attribute__((amdgpu_flat_work_group_size(1, 256)))")
-	return fmt.Sprintf("KERNEL_WITH(%s, %s, float x = p[i]; float t[8] = {x, 1, 2, 3};\n"+
+	// The padding outweighs the library, so that the kernel gets a batch of its own.
+	return fmt.Sprintf("KERNEL_WITH(%s, %s, TIMES4(TIMES320(__builtin_amdgcn_s_sleep(2);))\n  float x = p[i]; float t[8] = {x, 1, 2, 3};\n"+
 		"  __shared__ float s[64]; s[i] = x; pair r = {x, n};\n  %sp[i] = x)\n", bounds, name, calls)
 }
 
@@ -107,7 +114,7 @@ func (w writer) mostly(choices ...string) string {
 
 // steps returns arithmetic of a length on either side of the inliner's thresholds.
 func (w writer) steps() string {
-	n := []int{0, 0, 10, 30, 100, 200, 300, 400, 600}[w.IntN(9)]
+	n := w.lengths[w.IntN(len(w.lengths))]
 	return strings.Repeat("STEPS100 ", n/100) + strings.Repeat("STEPS10 ", n%100/10)
 }
 
@@ -134,7 +141,7 @@ func (w writer) call(callees []int, pointers ...string) string {
 	integer := w.mostly(w.any("n", "n", "i", "i + n * 64", "i + 64 * __builtin_amdgcn_workgroup_id_x()", "(int)p[3]"),
 		"0", "1", "7", "300", "n & 7", "n + 1", "n * 2", "n / 5", "four()", "low(n)", "n > 2", "j", "m", "n > 0 ? n : 0", "n ? 3 : 5", "(int)x")
 	pointer := w.mostly(append([]string{w.any("p", "p + i"), "p + 1", "*(float **)p", "n > 5 ? p : nullptr", "n ? p : p + 4"}, pointers...)...)
-	reference := w.mostly("r", "pair{x, i}", "pair{1, 2}", "pair{x, 3}", "*(pair *)p")
+	reference := w.mostly(w.any("r", "*(pair *)p"), "pair{x, i}", "pair{1, 2}", "pair{x, 3}")
 	statement := w.mostly("x += ", "x = ", "p[5] = ", "") + fmt.Sprintf("f%d(%s, %s, %s, %s);",
 		callees[w.IntN(len(callees))], float, integer, pointer, reference)
 	guard := w.mostly(w.any("", "if (i < n)"), "if (n > 3)", "if (n == 2)", "if (n < 0)", "if (i < 32)", "if (p)", "if (x == 2)",

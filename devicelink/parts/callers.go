@@ -104,9 +104,8 @@ func (p *program) addUp(all map[*global]*callers, g *global) {
 }
 
 func (o Options) newArgument() argument {
-	const firstToReportRanges = 20
 	a := argument{spaces: map[int]bool{}}
-	if o.LLVM < firstToReportRanges {
+	if !o.reportsRanges() {
 		a.literals = map[int64]bool{}
 	}
 	return a

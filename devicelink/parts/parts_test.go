@@ -123,7 +123,7 @@ func TestOnlyTheUsersOfAFailedStandInAreJoined(t *testing.T) {
 	const declare, both = "declare hidden void @common()\ndeclare hidden void @rare()\n", "call void @common()\ncall void @rare()"
 	modules := assemble(t,
 		declare+kernel("a", long+both), declare+kernel("b", long+both), declare+kernel("c", long+"call void @common()"),
-		"define hidden void @common() {\nret void\n}\ndefine hidden void @rare() {\nret void\n}\n")
+		"define hidden void @common() noinline {\nret void\n}\ndefine hidden void @rare() {\nret void\n}\n")
 	for _, test := range []struct {
 		culprit string
 		notes   string

@@ -15,6 +15,9 @@ func (o Options) propagation() []string {
 	return []string{"--lto-newpm-passes=globaldce,function(callsite-splitting),ipsccp"}
 }
 
+// reportsRanges reports whether the propagation writes the ranges that it finds on the parameters.
+func (o Options) reportsRanges() bool { return o.LLVM >= 20 }
+
 // interprocedural returns lld's options for all that callers do to their callees.
 func (o Options) interprocedural() []string {
 	if !o.inlines() {

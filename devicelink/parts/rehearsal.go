@@ -4,8 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-
-	"fatlink/internal/bitcode"
+	"strings"
 )
 
 // LTO fits a function to its callers: it inlines an only call whatever its size,
@@ -18,6 +17,8 @@ import (
 //  2. The interprocedural passes show the code as the whole link would have it.
 //  3. The same passes run with the stand-ins. Any code that comes out differently
 //     joins the users of the likeliest stand-in, and this trial is repeated.
+//
+// Short functions with plain arguments need only the first.
 
 // Trial is one run of LLVM's optimiser that the plan depends on.
 type Trial struct {
@@ -41,11 +42,7 @@ type rehearsal struct {
 
 func (j *joiner) rehearse() (*Plan, *Trial) {
 	j.settle()
-	contested := len(j.specialisers(maxClones+1)) > 0 && len(j.specialisers(1)) > 1
 	cast := slices.DeleteFunc(slices.Clone(j.current), func(p *part) bool { return !slices.ContainsFunc(p.reached, j.isShared) })
-	if contested {
-		cast = append(cast, j.specialisers(1)...)
-	}
 	if plan := j.plan(); len(plan.Batches) == 0 || len(cast) == 0 || j.options.Level == 0 {
 		return plan, nil
 	}
@@ -57,15 +54,47 @@ func (j *joiner) isShared(g *global) bool { return g.isCallable() && len(j.users
 
 func (r *rehearsal) afterPropagation(propagated Summary) (*Plan, *Trial) {
 	r.propagated = propagated
-	r.joinSpecialisers(propagated)
-	if !slices.ContainsFunc(r.reachable, r.isShared) {
+	r.joinSpecialised(propagated)
+	if !slices.ContainsFunc(r.reachable, r.needsCheck) {
+		r.castStandIns()
 		return r.plan(), nil
 	}
 	return nil, &Trial{Batch: r.cast, Purpose: "rehearse", Args: r.options.interprocedural(), Next: func(whole Summary) (*Plan, *Trial) {
 		r.whole = whole
-		r.joinSpecialisers(whole)
+		r.joinSpecialised(whole)
 		return r.check()
 	}}
+}
+
+// joinSpecialised joins the users of each function of which a trial has made copies for
+// constant arguments. A copy can have no stand-in, and all calls compete for a few of them.
+func (r *rehearsal) joinSpecialised(trial Summary) {
+	inputs, copied := map[string]bool{}, map[string]bool{}
+	for _, g := range r.reachable {
+		inputs[quote(g.Name)] = true
+	}
+	for name := range trial {
+		if strings.Contains(name, ".specialized.") && !inputs[name] {
+			copied[stem(name)] = true
+		}
+	}
+	for _, g := range r.reachable {
+		if r.isShared(g) && copied[stem(quote(g.Name))] {
+			r.joinUsers(g, "of which LLVM makes copies for some constant arguments")
+		}
+	}
+	r.settle()
+}
+
+// needsCheck is false for a function that is sure to be inlined, and whose callers
+// can tell it nothing before then but what the propagation has shown.
+func (r *rehearsal) needsCheck(g *global) bool {
+	if !r.isShared(g) {
+		return false
+	}
+	// LLVM passes the contents of variables in place of pointers to them, and follows those too.
+	pointsToVariables := func(a argument) bool { return !a.spaces[unknownSpace] }
+	return !g.inlined || !r.options.reportsRanges() || slices.ContainsFunc(r.calls[g].arguments, pointsToVariables)
 }
 
 // check gives the parts their stand-ins, and returns the trial of those.
@@ -136,49 +165,4 @@ func (r *rehearsal) suspects(off map[*part]bool) []*global {
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(r.reachable), func(g *global) bool { return !suspected[g] })
-}
-
-// castStandIns gives one to each shared function whose callers differ between
-// parts: from the start, or once they have been inlined and it has not.
-func (r *rehearsal) castStandIns() {
-	stems, tailCalled := map[string]bool{}, map[string]bool{}
-	for name, s := range r.whole {
-		stems[stem(name)] = true
-		for _, callee := range s.TailCalls {
-			tailCalled[callee] = true
-		}
-	}
-	needs := map[*global]bool{}
-	for _, callee := range r.unseenCalls() {
-		needs[callee] = true
-	}
-	for _, g := range r.reachable {
-		_, survives := r.whole[quote(g.Name)]
-		needs[g] = needs[g] || survives && r.isShared(g) && g.canStandIn()
-	}
-	// A survivor that can have no stand-in is served by those of its callers.
-	shields := map[*global]bool{}
-	var shieldsSurvivor func(*global) bool
-	shieldsSurvivor = func(g *global) bool {
-		if _, known := shields[g]; !known {
-			shields[g] = false // ends a cycle
-			shields[g] = slices.ContainsFunc(g.calls(), func(call bitcode.Call) bool {
-				callee := g.callee(call)
-				return !needs[callee] && (stems[stem(quote(callee.Name))] || shieldsSurvivor(callee))
-			})
-		}
-		return shields[g]
-	}
-	for _, p := range r.current {
-		called := r.whole.reach(p)
-		p.standIns = nil
-		for _, g := range p.reached {
-			if name := quote(g.Name); needs[g] {
-				p.standIns = append(p.standIns, standIn{
-					callee: g, all: r.calls[g], propagated: r.propagated[name],
-					tailCalled: tailCalled[name], lasts: called[name] || shieldsSurvivor(g),
-				})
-			}
-		}
-	}
 }
