@@ -37,6 +37,10 @@ func (l *Link) checkRuntime(set *linkset.Set, kind bundler.Kind, abi linkset.ABI
 		return diag.Errorf(firstOfKind(set, kind), "is for a host of %v; fatlink registers device code on x86-64 and AArch64 only", machine).
 			WithFix("link this program with LLVM's own tools")
 	}
+	if kind == bundler.SYCL {
+		return diag.Errorf(firstOfKind(set, kind), "has SYCL device code; fatlink registers OpenMP, HIP and CUDA only").
+			WithFix("link this program with LLVM's own tools")
+	}
 	// Release 20 is where the entries changed, and its builds went either way. Later
 	// runtimes can convert an old table, but not all that the old code expects of them.
 	if runtime, major := l.findOpenMPRuntime(); kind == bundler.OpenMP && major != 0 &&

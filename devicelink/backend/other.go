@@ -2,7 +2,6 @@ package backend
 
 import (
 	"context"
-	"slices"
 
 	"fatlink/bundler"
 	"fatlink/plans"
@@ -12,10 +11,7 @@ import (
 // tools read is unknown, so the link is never cached.
 func (l *link) planOther(ctx context.Context) ([]*plans.Action, error) {
 	args := l.linkArgs()
-	switch {
-	case l.Kind == bundler.SYCL:
-		args = slices.Concat(args, []string{"--sycl-link"}, viaClang("-Xlinker", "-triple="+l.Target.Triple, "-arch="+l.Target.Arch))
-	case !isSPIRV(l.Target):
+	if !isSPIRV(l.Target) {
 		args = append(args, l.sharedLibraryArgs()...)
 	}
 	r, err := l.ask(ctx, args...)
@@ -24,6 +20,9 @@ func (l *link) planOther(ctx context.Context) ([]*plans.Action, error) {
 	}
 	command := r.throughClang(paths(l.Inputs), l.output)
 	command.Files = nil
+	if l.Kind == bundler.OpenMP && isIntelSPIRV(l.Target) {
+		command.Finish = func() error { return wrapForIntel(l.output) }
+	}
 	return []*plans.Action{l.newAction(l.name(), command, l.Inputs)}, nil
 }
 

@@ -37,6 +37,9 @@ func NewBuilder(header Header) *Builder {
 	return &Builder{header: header, symbols: make([]Symbol, 1), relocations: map[uint32][]Relocation{}}
 }
 
+// SetType makes the file another kind than an object. It still has no segments.
+func (b *Builder) SetType(fileType elf.Type) { b.header.Type = fileType }
+
 // AddSection returns the section's index, for Symbol.Section and Relocate.
 func (b *Builder) AddSection(s NewSection) uint32 {
 	b.sections = append(b.sections, s)

@@ -42,14 +42,16 @@ func (f *File) Notes(s *Section) ([]Note, error) {
 	return notes, nil
 }
 
-// NoteSection encodes a section of one note.
-func (h Header) NoteSection(name string, align uint64, note Note) NewSection {
+// NoteSection encodes notes.
+func (h Header) NoteSection(name string, align uint64, notes ...Note) NewSection {
 	e := encoder{Header: h}
-	e.u32(uint32(len(note.Owner)+1), uint32(len(note.Data)), note.Type)
-	e.out = append(e.out, note.Owner+"\x00"...)
-	e.pad(align)
-	e.out = append(e.out, note.Data...)
-	e.pad(align)
+	for _, note := range notes {
+		e.u32(uint32(len(note.Owner)+1), uint32(len(note.Data)), note.Type)
+		e.out = append(e.out, note.Owner+"\x00"...)
+		e.pad(align)
+		e.out = append(e.out, note.Data...)
+		e.pad(align)
+	}
 	return NewSection{Name: name, Type: elf.SHT_NOTE, Flags: elf.SHF_ALLOC, Align: align, Contents: span.Of(e.out)}
 }
 
