@@ -6,23 +6,15 @@ import "strings"
 // another, in the order of `opt -passes='lto<O2>' -print-pipeline-passes`. The
 // rest, and the back end, are over nine tenths of a link.
 
-// propagation returns lld's options for following constants and ranges into
-// functions, whose parameters are left as they are.
-func (o Options) propagation() []string {
-	if !o.inlines() {
-		return []string{"--lto-newpm-passes=globaldce"}
-	}
-	return []string{"--lto-newpm-passes=globaldce,function(callsite-splitting),ipsccp"}
-}
+// propagation is lld's option for following constants and ranges into functions,
+// whose parameters are left as they are.
+const propagation = "--lto-newpm-passes=globaldce,function(callsite-splitting),ipsccp"
 
 // reportsRanges reports whether the propagation writes the ranges that it finds on the parameters.
 func (o Options) reportsRanges() bool { return o.LLVM >= 20 }
 
 // interprocedural returns lld's options for all that callers do to their callees.
 func (o Options) interprocedural() []string {
-	if !o.inlines() {
-		return nil // the whole pipeline is short
-	}
 	const combine = "instcombine<no-verify-fixpoint>"
 	early, late := "cgscc(function-attrs,argpromotion,function(sroa)),ipsccp", "function(infer-address-spaces),amdgpu-attributor"
 	if o.LLVM < 20 {

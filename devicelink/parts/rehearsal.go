@@ -42,15 +42,29 @@ type rehearsal struct {
 
 func (j *joiner) rehearse() (*Plan, *Trial) {
 	j.settle()
+	if j.options.Level == 1 {
+		// Constants are then left to a pass that folds them only if it meets their call before others.
+		j.joinAll("and at -O1 their code depends on the order of all its calls")
+	}
 	cast := slices.DeleteFunc(slices.Clone(j.current), func(p *part) bool { return !slices.ContainsFunc(p.reached, j.isShared) })
 	if plan := j.plan(); len(plan.Batches) == 0 || len(cast) == 0 || j.options.Level == 0 {
 		return plan, nil
 	}
 	r := &rehearsal{joiner: j, cast: newBatch(cast, j.users), calls: j.survey()}
-	return nil, &Trial{Batch: r.cast, Purpose: "follow arguments", Args: j.options.propagation(), Next: r.afterPropagation}
+	return nil, &Trial{Batch: r.cast, Purpose: "follow arguments", Args: []string{propagation}, Next: r.afterPropagation}
 }
 
 func (j *joiner) isShared(g *global) bool { return g.isCallable() && len(j.users[g]) > 1 }
+
+// joinAll joins the users of every shared function.
+func (j *joiner) joinAll(reason string) {
+	for _, g := range j.reachable {
+		if j.isShared(g) {
+			j.joinUsers(g, reason)
+		}
+	}
+	j.settle()
+}
 
 func (r *rehearsal) afterPropagation(propagated Summary) (*Plan, *Trial) {
 	r.propagated = propagated
@@ -100,7 +114,7 @@ func (r *rehearsal) needsCheck(g *global) bool {
 // check gives the parts their stand-ins, and returns the trial of those.
 func (r *rehearsal) check() (*Plan, *Trial) {
 	if r.castStandIns(); r.checks == maxChecks {
-		r.joinAll()
+		r.joinAll("and no stand-ins were found that leave their code as it is")
 	}
 	batch := r.cast
 	plan := r.plan()
@@ -109,15 +123,6 @@ func (r *rehearsal) check() (*Plan, *Trial) {
 	}
 	r.checks++
 	return nil, &Trial{Batch: batch, Purpose: "check stand-ins " + strconv.Itoa(r.checks), Args: r.options.interprocedural(), Next: r.judge}
-}
-
-func (r *rehearsal) joinAll() {
-	for _, g := range r.reachable {
-		if r.isShared(g) {
-			r.joinUsers(g, "and no stand-ins were found that leave their code as it is")
-		}
-	}
-	r.settle()
 }
 
 // judge compares a run with the stand-ins to the one without.
