@@ -32,6 +32,7 @@ func (r *recipe) inParts(ctx context.Context) ([]*plans.Action, error) {
 	if err != nil {
 		return s.follow(parts.Whole(err))
 	}
+	s.batchArgs = options.BatchArgs()
 	modules := make([]span.Span, len(l.Inputs))
 	for i, input := range l.Inputs {
 		modules[i] = input.Image.Data
@@ -65,12 +66,13 @@ func ownStamp() string {
 // splitLink gathers the actions of a link in parts.
 type splitLink struct {
 	*recipe
-	memo    *parts.Memo
-	actions []*plans.Action // that have yet to be handed out
-	trials  int
-	objects []string
-	names   map[string]int           // how many batches have had each
-	callers map[string]*plans.Action // by the text that each assembles
+	batchArgs []string
+	memo      *parts.Memo
+	actions   []*plans.Action // that have yet to be handed out
+	trials    int
+	objects   []string
+	names     map[string]int           // how many batches have had each
+	callers   map[string]*plans.Action // by the text that each assembles
 
 	pool      *plans.Pool
 	separable map[*plans.Action]separable // the pool's members
@@ -211,6 +213,7 @@ func (s *splitLink) codeGenerator(files []string, object string) *plans.Command 
 	command := s.direct(files, object)
 	// Choosing one ThinLTO module, where there is none, stops lld once it has generated the code.
 	command.Args = append(command.Args, "--lto-partitions=1", "--threads=1", "--lto-obj-path="+object, "--thinlto-single-module=none")
+	command.Args = append(command.Args, s.batchArgs...)
 	return command
 }
 

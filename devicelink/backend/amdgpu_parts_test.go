@@ -37,7 +37,7 @@ func TestPartsEqualWholeProgram(t *testing.T) {
 	for _, path := range cases {
 		name := strings.TrimSuffix(filepath.Base(path), ".txtar")
 		versions := []int{22}
-		if slices.Contains([]string{"library_structures", "library_with_kernels", "library_indexes", "separable", "unoptimised"}, name) {
+		if slices.Contains([]string{"library_structures", "library_with_kernels", "library_indexes", "separable", "unoptimised", "unoptimised_link"}, name) {
 			versions = append(versions, 19)
 		}
 		for _, version := range versions {

@@ -27,6 +27,9 @@ func TestRandomProgramsEqualWholeProgram(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			program := randomProgram(seed)
+			if *programClang < 20 { // whose own link crashes on an unused function
+				program = strings.Replace(program, "link: -O0", "link: -O2", 1)
+			}
 			t.Logf("the program:\n%s", program)
 			testPartsCase(t, txtar.Parse([]byte(program)), testenv.Toolchain(t, *programClang).CC, store)
 		})

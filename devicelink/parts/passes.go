@@ -32,3 +32,12 @@ func (o Options) interprocedural() []string {
 	}
 	return args
 }
+
+// BatchArgs are further options of lld for generating a batch's code.
+func (o Options) BatchArgs() []string {
+	if o.LLVM < 20 && o.Level == 0 {
+		// It would keep the functions of a lender that the batch does not call, and crash on them.
+		return []string{"--lto-newpm-passes=globaldce,lto<O0>"}
+	}
+	return nil
+}
