@@ -2,6 +2,7 @@ package driver
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"fatlink/internal/respfile"
 	"fatlink/internal/tempdir"
 	"fatlink/internal/toolchain"
+	"fatlink/plans"
 )
 
 // dryRunFlag is the one option of its own that the launcher takes, before or after the compiler.
@@ -126,7 +128,7 @@ func (c *compilerCommand) runIn(ctx context.Context, env *cli.Env, temp *tempdir
 	if c.family == clangFamily {
 		caller = c.path
 	}
-	if err := os.Setenv(toolchain.CallerVariable, caller); err != nil {
+	if err := errors.Join(os.Setenv(toolchain.CallerVariable, caller), os.Setenv(plans.SavedMakeFlags, os.Getenv("MAKEFLAGS"))); err != nil {
 		return err
 	}
 	if c.line.links() && (c.family == clangFamily || toolchain.IsFlang(c.path)) {

@@ -1,6 +1,7 @@
 package plans
 
 import (
+	"cmp"
 	"os"
 	"strings"
 	"time"
@@ -13,10 +14,14 @@ type jobserver struct {
 	pipe *os.File // our own non-blocking description, open for both directions
 }
 
+// SavedMakeFlags names a variable that counts in place of MAKEFLAGS. gcc before 13
+// hides a FIFO jobserver from the tools that it runs.
+const SavedMakeFlags = "FATLINK_MAKEFLAGS"
+
 // joinJobserver returns nil if there is none to be reached. Nor does it apply
 // with a dispatcher, whose jobs occupy no core here.
 func (r *run) joinJobserver() *jobserver {
-	address := jobserverAddress(os.Getenv("MAKEFLAGS"))
+	address := jobserverAddress(cmp.Or(os.Getenv(SavedMakeFlags), os.Getenv("MAKEFLAGS")))
 	if address == "" || len(r.Dispatch) > 0 {
 		return nil
 	}
