@@ -55,7 +55,7 @@ func TestRecordEqualsLLVMs(t *testing.T) {
 					f.run(clang, append(f.compileEverything(clang, kind, "--offload-new-driver"), "-rdynamic", "k.o", "recorder.o", "-o", "llvm")...)
 					want := f.execute("llvm")
 					if kind == bundler.HIP && llvm == 19 { // which forgets managed variables
-						want = strings.Replace(want, "hip unregister", "hip managed 0 shared shared.managed shared size=12 align=4\nhip unregister", 1)
+						want = strings.Replace(want, "hip unregister", "hip managed 0 shared shared.managed shared size=12 align=64\nhip unregister", 1)
 					}
 					f.register("reg.o", register.Object{
 						Header: f.elf("k.o").Header, Kind: kind, Layout: layoutOf(llvm),
@@ -81,16 +81,19 @@ func TestRecordEqualsLLVMs(t *testing.T) {
 	}
 }
 
-func TestStaticManagedVariableOfClang19(t *testing.T) {
+func TestManagedVariablesThatClang19Hides(t *testing.T) {
 	f := newFolder(t, x86())
-	f.write("k.hip", "static __attribute__((managed)) int hidden; int get() { return hidden; }")
-	f.run("clang-19", "--offload-arch=gfx90a", "--offload-new-driver", "-fgpu-rdc", "-nogpuinc", "-nogpulib", "-c", "k.hip")
-	err := register.Write(io.Discard, register.Object{
-		Header: f.elf("k.o").Header, Kind: bundler.HIP, Layout: register.Layout32,
-		Images: fatbinOf(span.Span{}), HostObjects: []span.Span{f.open("k.o")},
-	})
-	if err == nil || !strings.Contains(err.Error(), "k.o: the static managed variable") {
-		t.Errorf("got %v", err)
+	f.buildRecorder()
+	for flag, want := range map[string]string{"-DSTORAGE=static": "k.o: the static managed variable", "-flto": "k.o: the managed variable v "} {
+		f.write("k.hip", "#ifdef STORAGE\nSTORAGE\n#endif\n__attribute__((managed)) int v; int get() { return v; }")
+		f.run("clang-19", "--offload-arch=gfx90a", "--offload-new-driver", "-fgpu-rdc", "-nogpuinc", "-nogpulib", flag, "-c", "k.hip")
+		err := register.Write(io.Discard, register.Object{
+			Header: f.elf("recorder.o").Header, Kind: bundler.HIP, Layout: register.Layout32,
+			Images: fatbinOf(span.Span{}), HostObjects: []span.Span{f.open("k.o")},
+		})
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("with %s, got %v", flag, err)
+		}
 	}
 }
 

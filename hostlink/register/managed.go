@@ -6,6 +6,7 @@ package register
 // symbols say enough to write the entries that a later clang would.
 
 import (
+	"cmp"
 	"debug/elf"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"fatlink/internal/diag"
 	"fatlink/internal/elfobj"
 	"fatlink/internal/span"
+	"fatlink/internal/symtab"
 )
 
 const initialValueSuffix = ".managed"
@@ -45,7 +47,7 @@ func (b *builder) managedVariables() ([]managedVariable, error) {
 func managedVariablesOf(object span.Span) ([]managedVariable, error) {
 	head, err := object.Head(len(elf.ELFMAG))
 	if err != nil || !elfobj.HasMagic(head) {
-		return nil, err
+		return nil, cmp.Or(err, refuseManagedInBitcode(object))
 	}
 	file, err := elfobj.Parse(object)
 	if err != nil || file.Section(Layout32.EntrySection(bundler.HIP)) == nil {
@@ -67,10 +69,22 @@ func managedVariablesOf(object span.Span) ([]managedVariable, error) {
 				WithFix("give it external linkage, or compile with clang 22 or without --offload-new-driver")
 		}
 		// The greatest alignment that the variable's place allows is at least its own.
-		place := s.Value | s.Size | max(file.Sections[s.Section].Align, 1)
+		place := s.Value | max(file.Sections[s.Section].Align, 1)
 		variables = append(variables, managedVariable{name: name, size: s.Size, align: place & -place})
 	}
 	return variables, nil
+}
+
+// refuseManagedInBitcode fails on a managed variable, since bitcode's symbol table gives no sizes.
+func refuseManagedInBitcode(object span.Span) error {
+	symbols, err := symtab.Read(object)
+	for _, s := range symbols {
+		if name, isManaged := strings.CutSuffix(s.Name, initialValueSuffix); isManaged && s.State != symtab.Undefined {
+			return diag.Errorf(object.Name(), "the managed variable %s cannot be registered, because this clang does not record it", name).
+				WithFix("compile this file without -flto, or with clang 22")
+		}
+	}
+	return err
 }
 
 // addManagedEntries adds a table of Layout56 for the variables.

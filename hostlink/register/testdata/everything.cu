@@ -10,7 +10,7 @@ __attribute__((constant)) int table[5];
 surface<void, 2> canvas;
 texture<float, 3, 1> picture;
 #ifdef __HIP__
-__attribute__((managed)) int shared[3];
+__attribute__((managed, aligned(64))) int shared[3];
 #endif
 
 extern "C" __attribute__((global)) void first(long *out) { *out = counter + table[1]; }
