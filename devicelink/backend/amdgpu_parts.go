@@ -1,7 +1,6 @@
 package backend
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -278,9 +277,11 @@ func (s *splitLink) linkObjects() *plans.Action {
 	return action
 }
 
-// rejection returns the first line of a tool that has failed of its own accord.
+// rejection returns the first error of an lld that has failed of its own accord, and
+// not for a signal or a dispatcher's trouble, which another run may not have.
 func rejection(output plans.Output, err error) (string, bool) {
-	exit, ok := errors.AsType[*plans.ExitError](err)
-	reason, _, _ := bytes.Cut(output.Stderr, []byte("\n"))
-	return string(reason), ok && exit.Signal == 0
+	exit, failed := errors.AsType[*plans.ExitError](err)
+	_, message, explained := strings.Cut(string(output.Stderr), "lld: error: ")
+	reason, _, _ := strings.Cut(message, "\n")
+	return reason, failed && exit.Signal == 0 && explained
 }

@@ -56,10 +56,10 @@ func (g *global) calls() []bitcode.Call {
 
 func (g *global) callee(call bitcode.Call) *global { return g.module.globals[call.Callee].target() }
 
-func (g *global) neverInlined() bool { return g.Kind != bitcode.Function || g.Attributes.NoInline }
+func (g *global) neverInlined() bool { return !g.isCallable() || g.Attributes.NoInline }
 
 func (g *global) measure(limit int) {
-	if g.measured || g.Kind != bitcode.Function || g.Definition == nil {
+	if g.measured || !g.isCallable() && !g.Kernel || g.Definition == nil {
 		return
 	}
 	g.measuring, g.measured, g.size = true, true, g.Definition.Instructions

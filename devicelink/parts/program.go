@@ -64,7 +64,7 @@ func (g *global) target() *global {
 }
 
 // isCallable reports whether it is a function that others may call.
-func (g *global) isCallable() bool { return g.Kind == bitcode.Function && !g.Kernel }
+func (g *global) isCallable() bool { return g.Kind == bitcode.Function && !g.Kernel || g.Forwards }
 
 func (g *global) isLDS() bool {
 	const localAddressSpace = 3

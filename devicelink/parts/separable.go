@@ -19,7 +19,7 @@ func separable(parts []*part, users map[*global][]*part) []string {
 			return nil
 		}
 		for _, g := range part.reached {
-			if len(users[g]) > 1 || !g.isSeparable() {
+			if len(users[g]) > 1 || !g.isSeparable() || g.hasRival() {
 				return nil
 			}
 			if g.kept && g.Name != hostUsedList {
@@ -40,4 +40,12 @@ func (g *global) isSeparable() bool {
 		return g.inlined && g.copyable() && !g.usesLDS()
 	}
 	return (g.Kernel || g.Kind == bitcode.Variable && !g.isLDS()) && g.symbol != nil && g.isExported()
+}
+
+// hasRival reports whether a neighbour's definition could prevail over g's. Copies
+// that count as interchangeable may still differ in their optimisation hints.
+func (g *global) hasRival() bool {
+	return g.symbol != nil && slices.ContainsFunc(g.symbol.mentions, func(other *global) bool {
+		return other.defines() && other.module.first() != g.module.first()
+	})
 }

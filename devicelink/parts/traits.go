@@ -76,10 +76,15 @@ func (p *program) classify() error {
 			return err
 		}
 	}
+	for _, g := range p.reachable {
+		if g.Forwards && !g.copyable() { // the two have one address
+			g.callee(g.calls()[0]).addressTaken = true
+		}
+	}
 	p.predictInlining()
 	same := comparisons{}
 	for _, s := range p.symbols {
-		s.interchangeable = s.prevailing != nil && s.prevailing.reached && s.prevailing.copyable() &&
+		s.interchangeable = s.prevailing != nil && s.prevailing.reached && s.prevailing.copyable() && !s.prevailing.Forwards &&
 			!slices.ContainsFunc(s.mentions, func(g *global) bool { return g.defines() && !same.equal(s.prevailing, g) })
 	}
 	return nil
@@ -157,6 +162,9 @@ func (p *program) follow(g *global) error {
 		// LLVM treats a call through the wrong type as an indirect one.
 		if used.Kind == bitcode.Function && used.Type != target.Type {
 			return fmt.Errorf("%s and %s disagree on the type of %s", used.module.name, target.module.name, used.Name)
+		}
+		if g.Kind == bitcode.Alias && target != used {
+			return fmt.Errorf("%s gives another name to a %s that %s overrides", g.module.name, used.Name, target.module.name)
 		}
 		target.addressTaken = target.addressTaken || use.TakesAddress
 		p.reach(target)

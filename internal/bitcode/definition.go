@@ -73,11 +73,33 @@ func (m *moduleReader) defineData() {
 		switch g := &m.Globals[i]; {
 		case g.initializer == 0 && g.Defined && g.Definition == nil:
 			m.notUnderstood("%s, which has no body", g.Name)
+		case m.functionBehind(g) != nil:
+			m.forward(g)
 		case g.initializer != 0:
 			g.Definition = &Definition{}
 			g.Definition.Digest = g.header.with(uint64(m.mention(g.Definition, g.initializer-1, 0)))
 		}
 	}
+}
+
+// functionBehind returns the function that an alias plainly stands for; nil for any other global.
+func (m *Module) functionBehind(g *Global) *Global {
+	if g.Kind != Alias || g.initializer-1 >= uint64(len(m.Globals)) {
+		return nil
+	}
+	if f := &m.Globals[g.initializer-1]; f.Kind == Function && f.Type == g.Type && f.Defined && !f.Kernel {
+		return f
+	}
+	return nil
+}
+
+func (m *moduleReader) forward(alias *Global) {
+	f, call := m.functionBehind(alias), Call{Callee: int(alias.initializer - 1)}
+	for i := range max(len(m.irType(f.valueType).signature())-1, 0) {
+		call.Arguments = append(call.Arguments, Origin{Parameter: i + 1})
+	}
+	alias.Forwards, alias.Attributes, alias.Convention = true, f.Attributes, f.Convention
+	alias.Definition = &Definition{Digest: alias.header.with(uint64(f.nameDigest)), Uses: []Use{{Global: call.Callee}}, Calls: []Call{call}}
 }
 
 // describe adds what only depth Code needs from a global's record.

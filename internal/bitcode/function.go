@@ -307,7 +307,7 @@ func (f *functionReader) readCall(r *record) {
 // callee notes what a call goes to, and returns its name if that is a function of the right type.
 func (f *functionReader) callee(value uint64, t irType) string {
 	if value < uint64(len(f.Globals)) {
-		if g := &f.Globals[value]; g.Kind == Function && g.Type == t.digest {
+		if g := &f.Globals[value]; (g.Kind == Function || f.functionBehind(g) != nil) && g.Type == t.digest {
 			f.use(f.Definition, value)
 			f.Digest = f.Digest.with(uint64(g.nameDigest))
 			return g.Name

@@ -116,6 +116,9 @@ type Global struct {
 	AddressSpace   int         // of a variable
 	Constant       bool        // neither the program nor its loader writes the variable
 	UnnamedAddress bool        // this module does not care where the global is
+	// Forwards marks another name for a function, as clang gives constructors. It is
+	// described as if it were a function that passes its parameters on to that one.
+	Forwards bool
 
 	initializer uint64 // value number plus one; for an alias, of what it stands for
 	valueType   uint64
