@@ -151,6 +151,9 @@ func bundleImages(data Data) ([]Image, error) {
 
 func appendPayloads(images []Image, storedID string, payloads ...Data) ([]Image, error) {
 	id := ParseID(storedID)
+	if id.Target.Arch == AMDSPIRV().Arch { // HIP's default driver files it under amdgcn, when it compiles for that too
+		id.Target = AMDSPIRV()
+	}
 	for _, payload := range payloads {
 		if id.Kind == Host || payload.Size() == 0 {
 			continue

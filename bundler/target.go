@@ -12,6 +12,9 @@ func NewTarget(triple, arch string) Target {
 	return Target{Triple: canonicalTriple(triple), Arch: canonicalArch(arch)}
 }
 
+// AMDSPIRV is the target of HIP code that AMD's runtime compiles for any of its GPUs.
+func AMDSPIRV() Target { return Target{Triple: "spirv64-amd-amdhsa", Arch: "amdgcnspirv"} }
+
 // triple holds the fields of a target triple. An unknown env is empty.
 type triple struct{ arch, vendor, os, env string }
 

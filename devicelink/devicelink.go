@@ -33,6 +33,8 @@ type Request struct {
 	Set *linkset.Set
 	// Named are the targets that the line names. An empty Triple is inferred.
 	Named []bundler.Target
+	// NamedSuffice, if any target is named, leaves out the others unless every object has code for them.
+	NamedSuffice bool
 	// Skip are the kinds whose device code needs no link.
 	Skip                []bundler.Kind
 	AllowMissingTargets bool
@@ -133,7 +135,10 @@ func (req *Request) closures(carriers carriers) []*closure {
 	targets := map[bundler.Kind][]bundler.Target{}
 	var all []bundler.Target
 	for _, kind := range kinds {
-		targets[kind] = chooseTargets(namedFor(kind, req.Named, carriers), carriers[kind])
+		named := namedFor(kind, req.Named, carriers)
+		if targets[kind] = chooseTargets(named, carriers[kind]); req.NamedSuffice && len(named) > 0 {
+			targets[kind] = withoutPartial(targets[kind], named, carriers[kind])
+		}
 		all = append(all, targets[kind]...)
 	}
 	var closures []*closure

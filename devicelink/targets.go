@@ -80,6 +80,13 @@ func chooseTargets(named []bundler.Target, carriers []carrier) []bundler.Target 
 	return broadest(sortedSet(chosen))
 }
 
+// withoutPartial drops each target that is not named, and that some object has no code for.
+func withoutPartial(targets, named []bundler.Target, carriers []carrier) []bundler.Target {
+	return slices.DeleteFunc(targets, func(t bundler.Target) bool {
+		return !slices.ContainsFunc(named, compatibleWith(t)) && slices.ContainsFunc(carriers, func(c carrier) bool { return !c.serves(t) })
+	})
+}
+
 // refine narrows a target until every object that could serve it does. A program
 // for gfx90a, with a library built for xnack+ and for xnack-, is linked for both.
 func refine(target bundler.Target, offered []bundler.Target, carriers []carrier) []bundler.Target {
@@ -183,6 +190,8 @@ func tripleOf(arch string) string {
 	switch {
 	case strings.HasPrefix(arch, "gfx"):
 		return "amdgcn-amd-amdhsa"
+	case arch == bundler.AMDSPIRV().Arch:
+		return bundler.AMDSPIRV().Triple
 	case strings.HasPrefix(arch, "sm_"):
 		return "nvptx64-nvidia-cuda"
 	}

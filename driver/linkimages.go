@@ -64,7 +64,7 @@ func (l *linking) deviceRequest(ctx context.Context, set *linkset.Set) *deviceli
 	}
 	args, search := host.DeviceArgs()
 	return &devicelink.Request{
-		Set: set, Named: l.req.targets, Skip: host.AlreadyLinked(set, devicelink.OnlyCPU(set)),
+		Set: set, Named: l.req.targets, NamedSuffice: l.req.namedTargetsSuffice, Skip: host.AlreadyLinked(set, devicelink.OnlyCPU(set)),
 		AllowMissingTargets: l.req.allowMissingTargets, Options: &options, Dir: host.Dir.Sub,
 		Host: devicelink.Host{
 			Machine: host.Resolved.Machine.Machine, Linker: host.Linker.Path, IsLLD: host.Linker.Flavor == linker.LLD,

@@ -13,6 +13,8 @@ type linkRequest struct {
 	device backend.Options
 	// targets are the ones that the line names. An empty Triple stands for any.
 	targets []bundler.Target
+	// namedTargetsSuffice says that clang itself would link for no others.
+	namedTargetsSuffice bool
 	// overrides are finished images to register, in place of any device link.
 	overrides      map[bundler.Kind]string
 	emitFatbinOnly bool

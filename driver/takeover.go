@@ -131,8 +131,11 @@ func (c *compilerCommand) requestFor(ctx context.Context, env *cli.Env, own *tak
 		return nil, err
 	}
 	req.device.BundleKind = own.BundleKind
+	if strings.Contains(own.LLD, "/") { // a bare name is one that clang has not found
+		req.device.LLD, _ = filepath.Abs(own.LLD) // without it, the toolchain's own is used
+	}
 	req.device.LinkerArgs = append(deviceLinkerArgs(own.Devices), req.device.LinkerArgs...)
-	req.targets = append(req.targets, c.namedTargets(own)...)
+	req.targets, req.namedTargetsSuffice = append(req.targets, c.namedTargets(own)...), true
 	return req, nil
 }
 
@@ -183,6 +186,9 @@ func (c *compilerCommand) wrapperOptions(own *takeover.Link) []string {
 	}
 	if levels := c.line.values("-O"); levels != nil && own.BundleKind == "" { // HIP's is on lld's line
 		options = append(options, "--device-compiler=-O"+levels[len(levels)-1])
+	}
+	if c.line.enabled("-use-spirv-backend", "-no-use-spirv-backend", false) {
+		options = append(options, "--device-compiler="+bundler.AMDSPIRV().Triple+"=-use-spirv-backend")
 	}
 	if c.line.has("-v", "--verbose") {
 		options = append(options, "--wrapper-verbose")

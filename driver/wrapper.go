@@ -47,6 +47,7 @@ func runWrapper(ctx context.Context, env *cli.Env, args []string) error {
 	if caller, ok := toolchain.CallingDriver(); ok {
 		line, _ := parseCompilerLine(caller.Args()[1:]) // clang has read the same files
 		req.targets = append(req.targets, callersTargets(line)...)
+		req.device.ToolFolders = line.toolFolders()
 		// clang 19 keeps this to itself when it only links.
 		req.device.CUDAPath = cmp.Or(req.device.CUDAPath, line.last("--cuda-path="))
 	}

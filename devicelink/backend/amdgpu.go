@@ -2,10 +2,10 @@ package backend
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 	"strings"
 
-	"fatlink/internal/bitcode"
 	"fatlink/internal/toolchain"
 	"fatlink/plans"
 )
@@ -40,7 +40,11 @@ func (l *link) askAMDGPU(ctx context.Context) (*recipe, error) {
 			}
 		}
 	}
-	return l.ask(ctx, args...)
+	r, err := l.ask(ctx, args...)
+	if lld := l.Options.LLD; err == nil && lld != "" && r.runs("ld.lld") && filepath.Dir(lld) != l.clang.Dir {
+		r.jobs = [][]string{slices.Concat([]string{lld, "-flavor", "gnu"}, r.jobs[0][1:])}
+	}
+	return r, err
 }
 
 // lld returns the action that runs the recipe's lld on inputs, with extra
@@ -72,11 +76,7 @@ func (l *link) suitsThinLTOCache(args []string) bool {
 
 // thinLTOCache returns lld's options for keeping the code of ThinLTO inputs.
 func (o *Options) thinLTOCache(inputs []Input) []string {
-	isThin := func(input Input) bool {
-		thin, _ := bitcode.IsThinLTO(input.Image.Data) // lld reports damage
-		return thin
-	}
-	if o.CacheDir == "" || !slices.ContainsFunc(inputs, func(input Input) bool { return isBitcode(input) && isThin(input) }) {
+	if o.CacheDir == "" || !slices.ContainsFunc(inputs, isThin) {
 		return nil
 	}
 	if o.checkSelfContained(inputs) != nil { // lld's key would miss those files too

@@ -55,8 +55,9 @@ func (l *link) askNVPTX(ctx context.Context) (*recipe, error) {
 // optLevel is the last of the user's levels, from O0 to O3.
 func (l *link) optLevel() string {
 	compiler, _ := l.Options.ArgsFor(l.Target)
-	for _, arg := range slices.Backward(compiler) {
-		if slices.Contains([]string{"-O0", "-O1", "-O2", "-O3"}, arg) {
+	for i, arg := range slices.Backward(compiler) {
+		isAnotherTools := i > 0 && hasPrefix(compiler[i-1], "-X")
+		if slices.Contains([]string{"-O0", "-O1", "-O2", "-O3"}, arg) && !isAnotherTools {
 			return arg[1:]
 		}
 	}

@@ -17,6 +17,10 @@ type Options struct {
 	Facts facts.Store
 	// CacheDir is where tools may keep caches of their own; empty when the cache is off.
 	CacheDir string
+	// ToolFolders are the user's, for tools that the toolchain lacks.
+	ToolFolders []string
+	// LLD, if set, is the generic lld with which clang would itself have linked for AMD.
+	LLD string
 	// Output is the host link's output, after which side files are named.
 	Output string
 

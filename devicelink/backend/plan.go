@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"fatlink/bundler"
+	"fatlink/internal/bitcode"
 	"fatlink/internal/toolchain"
 	"fatlink/plans"
 )
@@ -27,6 +28,11 @@ func Plan(ctx context.Context, job *Job) (*Linked, error) {
 	l, err := newLink(job)
 	if err != nil {
 		return nil, err
+	}
+	if l.Options.EmbedBitcode {
+		if err := l.mergeThinModules(); err != nil {
+			return nil, err
+		}
 	}
 	var actions []*plans.Action
 	switch {
@@ -130,6 +136,11 @@ func (l *link) tool(name string) (string, error) {
 	if filepath.IsAbs(name) && !toolchain.IsFatlink(name) {
 		return name, nil
 	}
+	for _, folder := range l.Options.ToolFolders {
+		if path, ok := toolchain.FindIn(folder, filepath.Base(name)); ok {
+			return path, nil
+		}
+	}
 	return l.clang.Program(filepath.Base(name))
 }
 
@@ -167,6 +178,14 @@ func (l *link) ltoInWrapper() bool { return l.clang.Major <= 19 }
 func isBitcode(input Input) bool     { return input.Image.Format == bundler.Bitcode }
 func isCompiled(input Input) bool    { return !isBitcode(input) }
 func hasBitcode(inputs []Input) bool { return slices.ContainsFunc(inputs, isBitcode) }
+
+func isThin(input Input) bool {
+	if !isBitcode(input) {
+		return false
+	}
+	thin, _ := bitcode.IsThinLTO(input.Image.Data) // the linker reports damage
+	return thin
+}
 
 func paths(inputs []Input) []string {
 	list := make([]string, len(inputs))

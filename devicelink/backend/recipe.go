@@ -35,10 +35,11 @@ func (l *link) clangLine(extra ...string) []string {
 	if l.clang.Major >= 16 { // which began to read configuration files unasked
 		line = append(line, "--no-default-config")
 	}
-	if l.ltoInWrapper() {
-		line = append(line, "-O2")
-	} else {
+	compiler, linker := l.Options.ArgsFor(l.Target)
+	if !l.ltoInWrapper() {
 		line = append(line, "-dumpdir", sideMark)
+	} else if !mentions(linker, "-plugin-opt=O", "-lto-O") { // this clang would put its own level last
+		line = append(line, "-O2")
 	}
 	switch arch := l.Target.Arch; {
 	case arch == "":
@@ -50,7 +51,6 @@ func (l *link) clangLine(extra ...string) []string {
 	if isNVPTX(l.Target) && l.Options.CUDAPath != "" {
 		line = append(line, "--cuda-path="+l.Options.CUDAPath)
 	}
-	compiler, linker := l.Options.ArgsFor(l.Target)
 	if isNVPTX(l.Target) { // nvlink knows no such option, and its LTO takes the first definition anyway
 		linker = slices.DeleteFunc(linker, func(arg string) bool { return arg == allowDuplicates })
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"fatlink/internal/bitcode"
 	"fatlink/plans"
 )
 
@@ -27,6 +28,9 @@ func (l *link) planClangBackend(ctx context.Context) ([]*plans.Action, error) {
 // planInTwoSteps has the linker stop, by the option emit, at one file with that
 // extension. Clang then compiles the file and links it with the other inputs.
 func (l *link) planInTwoSteps(ctx context.Context, emit, extension string, clangArgs ...string) ([]*plans.Action, error) {
+	if err := l.mergeThinModules(); err != nil {
+		return nil, err
+	}
 	linked := l.file(extension)
 	first, err := l.planOptimisation(ctx, linked, emit)
 	if err != nil {
@@ -58,4 +62,17 @@ func (l *link) planOptimisation(ctx context.Context, output, emit string) (*plan
 		return nil, err
 	}
 	return l.newAction(l.name()+", optimise", r.direct(paths(l.Inputs), output, emit), l.Inputs), nil
+}
+
+// mergeThinModules has LTO make one module of the inputs. A linker that stops at
+// bitcode or assembly would write each of ThinLTO's modules over the one before.
+func (l *link) mergeThinModules() (err error) {
+	for i, input := range l.Inputs {
+		if isThin(input) {
+			if l.Inputs[i].Image.Data, err = bitcode.AsFullLTO(input.Image.Data); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

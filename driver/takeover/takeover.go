@@ -27,6 +27,8 @@ type Link struct {
 	Host []string
 
 	Devices []Device
+	// LLD is the program that would have linked HIP's code.
+	LLD string
 	// BundleKind and BundleFlags are how clang would have had HIP's images bundled.
 	BundleKind  bundler.Kind
 	BundleFlags []string
@@ -87,6 +89,8 @@ func (r *reader) readJob(job job, hostLinker string) {
 		r.packaged = true
 	case tool == "lld" && slices.Contains(job, "-flavor"):
 		r.readLLD(job)
+	case tool == "llvm-spirv" || slices.Contains(job, "-triple="+bundler.AMDSPIRV().Triple):
+		r.addDevice(bundler.AMDSPIRV(), nil)
 	case tool == "llc":
 		r.addDevice(bundler.NewTarget(job.joined("-mtriple="), job.joined("-mcpu=")), nil)
 	case tool == "clang-nvlink-wrapper":
@@ -137,6 +141,7 @@ func (r *reader) readLLD(job job) {
 	if processor == "" {
 		return // clang 14's OpenMP, where llc has generated the code
 	}
+	r.link.LLD = job[0]
 	var args, features []string
 	for i := 1; i < len(job); i++ {
 		word := job[i]

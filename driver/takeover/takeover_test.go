@@ -49,6 +49,7 @@ func TestReadHIP(t *testing.T) {
 		}},
 		Host:       strings.Fields("ld -o app m-host.o k.o -lx -lamdhip64"),
 		Devices:    []Device{{gpu, strings.Fields("-plugin-opt=O3 --whole-archive extra.bc --no-whole-archive -plugin-opt=-mattr=+cumode")}},
+		LLD:        "lld",
 		BundleKind: bundler.HIPv4, BundleFlags: []string{"-compress"},
 	}
 	got, _ := Read(jobs)

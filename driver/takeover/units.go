@@ -41,6 +41,9 @@ func idOf(job job) bundler.ID {
 		arch = targetID(job.after("-target-cpu"), job.allAfter("-target-feature"))
 	}
 	id := bundler.ID{Kind: bundler.Host, Target: bundler.NewTarget(triple, arch)}
+	if triple == bundler.AMDSPIRV().Triple {
+		id.Target = bundler.AMDSPIRV()
+	}
 	switch {
 	case slices.Contains(job, "-fopenmp-is-device"):
 		id.Kind = bundler.OpenMP

@@ -216,6 +216,7 @@ func FuzzRead(f *testing.F) {
 		_, _ = file.SymbolTable()
 		_, _ = file.derivedSymbolTable()
 		_, _ = EmbeddedObjects(data)
+		_, _ = AsFullLTO(data)
 		if arrays, _ := file.PlacedIn(func(string) bool { return true }); len(arrays) > 0 {
 			arrays[0].Bytes = arrays[0].Bytes[1:]
 			_, _ = file.Replace(arrays)

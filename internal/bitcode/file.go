@@ -231,21 +231,6 @@ func Triple(data span.Span) (string, error) {
 	return table.Triple, nil
 }
 
-// IsThinLTO reports whether a bitcode file was compiled with -flto=thin.
-func IsThinLTO(data span.Span) (bool, error) {
-	file, err := Parse(data)
-	if err != nil {
-		return false, err
-	}
-	modules, err := file.Modules(Outline)
-	for _, module := range modules {
-		if module.ThinLTO {
-			return true, nil
-		}
-	}
-	return false, err
-}
-
 // Version returns the major version of the LLVM that wrote a bitcode file; see File.Version.
 func Version(data span.Span) (int, error) {
 	file, err := Parse(data)
