@@ -42,8 +42,7 @@ func (g *global) isSeparable() bool {
 	return (g.Kernel || g.Kind == bitcode.Variable && !g.isLDS()) && g.symbol != nil && g.isExported()
 }
 
-// hasRival reports whether a neighbour's definition could prevail over g's. Copies
-// that count as interchangeable may still differ in their optimisation hints.
+// hasRival reports whether a neighbour's definition could prevail over g's, if it came first in a shared run.
 func (g *global) hasRival() bool {
 	return g.symbol != nil && slices.ContainsFunc(g.symbol.mentions, func(other *global) bool {
 		return other.defines() && other.module.first() != g.module.first()

@@ -84,8 +84,11 @@ func (p *program) classify() error {
 	p.predictInlining()
 	same := comparisons{}
 	for _, s := range p.symbols {
-		s.interchangeable = s.prevailing != nil && s.prevailing.reached && s.prevailing.copyable() && !s.prevailing.Forwards &&
-			!slices.ContainsFunc(s.mentions, func(g *global) bool { return g.defines() && !same.equal(s.prevailing, g) })
+		d := s.prevailing
+		// The comparison leaves out the values in hints. Only an inline function's are promised to agree.
+		isInline := d != nil && (d.Linkage == bitcode.LinkOnceODR || d.Linkage == bitcode.WeakODR)
+		s.interchangeable = isInline && d.reached && d.copyable() && !d.Forwards &&
+			!slices.ContainsFunc(s.mentions, func(g *global) bool { return g.defines() && !same.equal(d, g) })
 	}
 	return nil
 }
