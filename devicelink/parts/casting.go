@@ -9,12 +9,9 @@ import (
 // castStandIns gives one to each shared function whose callers differ between
 // parts: from the start, or once they have been inlined and it has not.
 func (r *rehearsal) castStandIns() {
-	stems, tailCalled := map[string]bool{}, map[string]bool{}
-	for name, s := range r.whole {
+	stems := map[string]bool{}
+	for name := range r.whole {
 		stems[stem(name)] = true
-		for _, callee := range s.TailCalls {
-			tailCalled[callee] = true
-		}
 	}
 	needs := map[*global]bool{}
 	for _, callee := range r.unseenCalls() {
@@ -44,7 +41,7 @@ func (r *rehearsal) castStandIns() {
 			if name := quote(g.Name); needs[g] {
 				p.standIns = append(p.standIns, standIn{
 					callee: g, all: r.calls[g], propagated: r.propagated[name],
-					tailCalled: tailCalled[name], lasts: called[name] || shieldsSurvivor(g),
+					tailCalled: r.whole[name].TailCalled, lasts: called[name] || shieldsSurvivor(g),
 				})
 			}
 		}

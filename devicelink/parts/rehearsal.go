@@ -76,6 +76,7 @@ func (r *rehearsal) afterPropagation(propagated Summary) (*Plan, *Trial) {
 	return nil, &Trial{Batch: r.cast, Purpose: "rehearse", Args: r.options.interprocedural(), Next: func(whole Summary) (*Plan, *Trial) {
 		r.whole = whole
 		r.joinSpecialised(whole)
+		r.joinLastCalled()
 		return r.check()
 	}}
 }
@@ -95,6 +96,23 @@ func (r *rehearsal) joinSpecialised(trial Summary) {
 	for _, g := range r.reachable {
 		if r.isShared(g) && copied[stem(quote(g.Name))] {
 			r.joinUsers(g, "of which LLVM makes copies for some constant arguments")
+		}
+	}
+	r.settle()
+}
+
+// joinLastCalled joins the users of each function that the inliner has left with one call.
+// LLVM then does not unroll a loop around it, but would beside a stand-in's second call.
+func (r *rehearsal) joinLastCalled() {
+	calledOnce := map[string]bool{}
+	for name, s := range r.whole {
+		if s.Calls == 1 {
+			calledOnce[stem(name)] = true
+		}
+	}
+	for _, g := range r.reachable {
+		if r.isShared(g) && calledOnce[stem(quote(g.Name))] && !g.neverInlined() {
+			r.joinUsers(g, "of whose calls all but one are inlined")
 		}
 	}
 	r.settle()

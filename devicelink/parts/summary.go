@@ -17,7 +17,9 @@ type summarised struct {
 	Digest     bitcode.Digest
 	Uses       []string    `json:",omitempty"`
 	Parameters []parameter `json:",omitempty"`
-	TailCalls  []string    `json:",omitempty"`
+	// Calls counts those that are made of it, and TailCalled is set if any could be a jump.
+	Calls      int  `json:",omitempty"`
+	TailCalled bool `json:",omitempty"`
 }
 
 // parameter is what LLVM has found out about one, from all the calls.
@@ -43,16 +45,27 @@ func Summarise(data span.Span) (Summary, error) {
 	if m.NotUnderstood != "" {
 		return nil, fmt.Errorf("%w: it has %s", ErrNotUnderstood, m.NotUnderstood)
 	}
-	for _, g := range m.Globals {
+	all := make([]summarised, len(m.Globals))
+	for i, g := range m.Globals {
+		if g.Definition == nil {
+			continue
+		}
+		all[i].describe(&g, m)
+		for _, call := range g.Definition.Calls {
+			callee := &all[call.Callee]
+			callee.Calls, callee.TailCalled = callee.Calls+1, callee.TailCalled || call.Tail
+		}
+	}
+	for i, g := range m.Globals {
 		if g.Definition != nil && g.Linkage != bitcode.Appending && g.Section != StandInSection {
-			summary[quote(g.Name)] = summarise(&g, m)
+			summary[quote(g.Name)] = all[i]
 		}
 	}
 	return summary, nil
 }
 
-func summarise(g *bitcode.Global, m *bitcode.Module) summarised {
-	s := summarised{Digest: g.Definition.Digest}
+func (s *summarised) describe(g *bitcode.Global, m *bitcode.Module) {
+	s.Digest = g.Definition.Digest
 	for _, use := range g.Definition.Uses {
 		if used := &m.Globals[use.Global]; used.Defined {
 			s.Uses = append(s.Uses, quote(used.Name))
@@ -61,12 +74,6 @@ func summarise(g *bitcode.Global, m *bitcode.Module) summarised {
 	for i, used := range g.Definition.UsesParameter {
 		s.Parameters = append(s.Parameters, parameter{Unused: !used, Bounds: g.Attributes.Bounds[i]})
 	}
-	for _, call := range g.Definition.Calls {
-		if call.Tail {
-			s.TailCalls = append(s.TailCalls, quote(m.Globals[call.Callee].Name))
-		}
-	}
-	return s
 }
 
 // parameter knows nothing about one of a function that the trial has removed.
