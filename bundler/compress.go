@@ -118,7 +118,7 @@ func (c Compression) encodeWith(plain span.List, hash io.Writer, start newEncode
 	return span.List(stream), err
 }
 
-// collector keeps what is written to it, without the copying of a buffer that grows.
+// interruptible asks before each write whether to go on.
 type interruptible struct {
 	io.Writer
 	interrupted func() error
@@ -133,6 +133,7 @@ func (w interruptible) Write(p []byte) (int, error) {
 	return w.Writer.Write(p)
 }
 
+// collector keeps what is written to it, without the copying of a buffer that grows.
 type collector span.List
 
 func (c *collector) Write(p []byte) (int, error) {

@@ -53,7 +53,7 @@ func splitID(text string) ID {
 
 func isGPUName(text string) bool {
 	return strings.HasPrefix(text, "gfx") || strings.HasPrefix(text, "sm_") ||
-		strings.HasPrefix(text, "compute_") || strings.HasPrefix(text, "amdgcnspirv")
+		strings.HasPrefix(text, "compute_") || strings.HasPrefix(text, AMDSPIRV().Arch)
 }
 
 // String spells the ID as the current LLVM stores it.

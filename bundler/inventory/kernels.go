@@ -68,11 +68,7 @@ func kernelsOfELF(image bundler.Data) ([]string, error) {
 }
 
 func kernelsOfBitcode(image bundler.Data) ([]string, error) {
-	file, err := bitcode.Parse(image)
-	if err != nil {
-		return nil, err
-	}
-	modules, err := file.Modules(bitcode.Outline)
+	modules, err := bitcode.ReadModules(image, bitcode.Outline)
 	var names []string
 	for _, module := range modules {
 		for _, global := range module.Globals {

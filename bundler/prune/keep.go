@@ -28,8 +28,8 @@ func ParseDevice(text string) (Device, error) {
 		d = Device(bundler.NewTarget(amdTriple, name))
 	case strings.HasPrefix(name, "sm_"):
 		d = Device(bundler.NewTarget(nvidiaTriple, name))
-	case name == "amdgcnspirv":
-		d = Device(bundler.NewTarget("spirv64-amd-amdhsa", name))
+	case name == bundler.AMDSPIRV().Arch:
+		d = Device(bundler.AMDSPIRV())
 	case strings.Count(name, "-") >= 2:
 		d = Device(bundler.ParseID("-" + name).Target)
 	default:
@@ -57,7 +57,7 @@ func (d Device) String() string {
 // as PTX, is compiled when it is loaded, and so serves later generations too.
 func (d Device) Runs(target bundler.Target, portable bool) bool {
 	isAMD := bundler.SameTriple(d.Triple, amdTriple)
-	if isAMD && bundler.SameTriple(target.Triple, "spirv64-amd-amdhsa") {
+	if isAMD && bundler.SameTriple(target.Triple, bundler.AMDSPIRV().Triple) {
 		return true
 	}
 	switch {

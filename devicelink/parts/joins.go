@@ -47,6 +47,22 @@ func (j *joiner) joinUsers(g *global, reason string) {
 	}
 }
 
+// joinUsersWhere joins the users of each chosen function. It reports whether any
+// were apart; if none were, the parts and their stand-ins stay as they are.
+func (j *joiner) joinUsersWhere(chosen func(*global) bool, reason string) bool {
+	joins := len(j.notes)
+	for _, g := range j.reachable {
+		if chosen(g) {
+			j.joinUsers(g, reason)
+		}
+	}
+	if len(j.notes) == joins {
+		return false
+	}
+	j.settle()
+	return true
+}
+
 // settle brings the parts up to date with the joins, and makes those that follow from them.
 func (j *joiner) settle() {
 	for changed := true; changed; {

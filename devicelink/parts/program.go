@@ -90,11 +90,7 @@ func load(ctx context.Context, inputs []span.Span, options Options) (*program, e
 }
 
 func readModule(data span.Span, index int) (*module, error) {
-	file, err := bitcode.Parse(data)
-	if err != nil {
-		return nil, err
-	}
-	modules, err := file.Modules(bitcode.Code)
+	modules, err := bitcode.ReadModules(data, bitcode.Code)
 	if err != nil {
 		return nil, err
 	}

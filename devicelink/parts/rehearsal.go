@@ -29,7 +29,7 @@ type Trial struct {
 	Next func(Summary) (*Plan, *Trial)
 }
 
-// maxChecks bounds the runs with stand-ins. After that, all who need one are joined.
+// maxChecks bounds the runs with stand-ins. After that, the users of every shared function are joined.
 const maxChecks = 3
 
 type rehearsal struct {
@@ -44,7 +44,7 @@ func (j *joiner) rehearse() (*Plan, *Trial) {
 	j.settle()
 	if j.options.Level == 1 {
 		// Constants are then left to a pass that folds them only if it meets their call before others.
-		j.joinAll("and at -O1 their code depends on the order of all its calls")
+		j.joinUsersWhere(j.isShared, "and at -O1 their code depends on the order of all its calls")
 	}
 	cast := slices.DeleteFunc(slices.Clone(j.current), func(p *part) bool { return !slices.ContainsFunc(p.reached, j.isShared) })
 	if plan := j.plan(); len(plan.Batches) == 0 || len(cast) == 0 || j.options.Level == 0 {
@@ -55,16 +55,6 @@ func (j *joiner) rehearse() (*Plan, *Trial) {
 }
 
 func (j *joiner) isShared(g *global) bool { return g.isCallable() && len(j.users[g]) > 1 }
-
-// joinAll joins the users of every shared function.
-func (j *joiner) joinAll(reason string) {
-	for _, g := range j.reachable {
-		if j.isShared(g) {
-			j.joinUsers(g, reason)
-		}
-	}
-	j.settle()
-}
 
 func (r *rehearsal) afterPropagation(propagated Summary) (*Plan, *Trial) {
 	r.propagated = propagated
@@ -93,12 +83,8 @@ func (r *rehearsal) joinSpecialised(trial Summary) {
 			copied[stem(name)] = true
 		}
 	}
-	for _, g := range r.reachable {
-		if r.isShared(g) && copied[stem(quote(g.Name))] {
-			r.joinUsers(g, "of which LLVM makes copies for some constant arguments")
-		}
-	}
-	r.settle()
+	isCopied := func(g *global) bool { return r.isShared(g) && copied[stem(quote(g.Name))] }
+	r.joinUsersWhere(isCopied, "of which LLVM makes copies for some constant arguments")
 }
 
 // joinLastCalled joins the users of each function that the inliner has left with one call.
@@ -110,12 +96,8 @@ func (r *rehearsal) joinLastCalled() {
 			calledOnce[stem(name)] = true
 		}
 	}
-	for _, g := range r.reachable {
-		if r.isShared(g) && calledOnce[stem(quote(g.Name))] && !g.neverInlined() {
-			r.joinUsers(g, "of whose calls all but one are inlined")
-		}
-	}
-	r.settle()
+	hasLastCall := func(g *global) bool { return r.isShared(g) && calledOnce[stem(quote(g.Name))] && !g.neverInlined() }
+	r.joinUsersWhere(hasLastCall, "of whose calls all but one are inlined")
 }
 
 // needsCheck is false for a function that is sure to be inlined, and whose callers
@@ -132,7 +114,7 @@ func (r *rehearsal) needsCheck(g *global) bool {
 // check gives the parts their stand-ins, and returns the trial of those.
 func (r *rehearsal) check() (*Plan, *Trial) {
 	if r.castStandIns(); r.checks == maxChecks {
-		r.joinAll("and no stand-ins were found that leave their code as it is")
+		r.joinUsersWhere(r.isShared, "and no stand-ins were found that leave their code as it is")
 	}
 	batch := r.cast
 	plan := r.plan()
@@ -154,20 +136,16 @@ func (r *rehearsal) judge(accompanied Summary) (*Plan, *Trial) {
 			}
 		}
 	}
-	joins := len(r.notes)
-	for _, g := range r.suspects(off) {
-		r.joinUsers(g, "and LLVM fits their code to all of its calls")
-	}
-	if len(r.notes) == joins {
+	suspected := r.suspects(off)
+	if !r.joinUsersWhere(func(g *global) bool { return suspected[g] }, "and LLVM fits their code to all of its calls") {
 		return r.plan(), nil
 	}
-	r.settle()
 	return r.check()
 }
 
 // suspects returns, for each part that is off, those of the functions with a
 // stand-in that have the greatest share of their users off.
-func (r *rehearsal) suspects(off map[*part]bool) []*global {
+func (r *rehearsal) suspects(off map[*part]bool) map[*global]bool {
 	shares := map[*global]float64{}
 	for _, p := range r.current {
 		for _, s := range p.standIns {
@@ -187,5 +165,5 @@ func (r *rehearsal) suspects(off map[*part]bool) []*global {
 			suspected[s.callee] = suspected[s.callee] || share(s) == greatest
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(r.reachable), func(g *global) bool { return !suspected[g] })
+	return suspected
 }

@@ -33,11 +33,7 @@ var ErrNotUnderstood = errors.New("the optimised code is not understood")
 
 // Summarise reads the bitcode that a trial has written.
 func Summarise(data span.Span) (Summary, error) {
-	file, err := bitcode.Parse(data)
-	if err != nil {
-		return nil, err
-	}
-	modules, err := file.Modules(bitcode.Code)
+	modules, err := bitcode.ReadModules(data, bitcode.Code)
 	if err != nil {
 		return nil, err
 	}

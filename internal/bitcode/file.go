@@ -222,6 +222,15 @@ func ReadSymbolTable(data span.Span) (*SymbolTable, error) {
 	return file.SymbolTable()
 }
 
+// ReadModules is Parse followed by File.Modules.
+func ReadModules(data span.Span, depth Depth) ([]*Module, error) {
+	file, err := Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	return file.Modules(depth)
+}
+
 // Triple returns the target of a bitcode file.
 func Triple(data span.Span) (string, error) {
 	table, err := ReadSymbolTable(data)

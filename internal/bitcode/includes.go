@@ -10,11 +10,7 @@ import (
 // IncludesFiles reports whether generating code for the bitcode reads other
 // files, as inline assembly can with .include and .incbin.
 func IncludesFiles(data span.Span) (bool, error) {
-	file, err := Parse(data)
-	if err != nil {
-		return false, err
-	}
-	modules, err := file.Modules(Code)
+	modules, err := ReadModules(data, Code)
 	return slices.ContainsFunc(modules, func(m *Module) bool { return m.IncludesFiles }), err
 }
 

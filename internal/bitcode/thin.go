@@ -9,11 +9,7 @@ import (
 
 // IsThinLTO reports whether a bitcode file was compiled with -flto=thin.
 func IsThinLTO(data span.Span) (bool, error) {
-	file, err := Parse(data)
-	if err != nil {
-		return false, err
-	}
-	modules, err := file.Modules(Outline)
+	modules, err := ReadModules(data, Outline)
 	for _, module := range modules {
 		if module.ThinLTO {
 			return true, nil
