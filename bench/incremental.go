@@ -175,10 +175,10 @@ func libraryEdit(b *bench) {
 
 // countParts times a cold link of members that all call a library, and prints how it was split.
 func countParts(b *bench, kind, title string) {
-	l := newCallingLink(b, kind, kind)
-	ours := l.contestant(nameFatlink, "fatlink.out", "-B", b.hook)
+	all := newCallingLink(b, kind, kind).contestants()
+	ours := all[0]
 	b.compare("HIP, two architectures, 24 members that all call "+title+"; no cache",
-		[]contestant{ours, l.contestant(nameLLVM, "llvm.out")}, fasterThan(nameLLVM, 1))
+		all, fasterThan(nameLLVM, 1), fasterThanBest(1))
 	if b.err != nil {
 		return
 	}
